@@ -1,0 +1,1 @@
+"""Benchmarks. Each module prints its own table; `docs/performance.md` has the current figures."""

@@ -1,0 +1,49 @@
+"""Inputs and timing that the benchmarks share."""
+
+import os
+import time
+from pathlib import Path
+
+import numpy as np
+
+from stream_miner.config import load_config
+from stream_miner.inputs.logs import read_logs
+from stream_miner.inputs.tally import Tally
+from stream_miner.tracks.points import Points
+
+DATA = Path(os.environ.get("TRAJECTORY_DATA", Path(__file__).parents[2] / "shared" / "data"))
+PORTO = DATA / "porto" / "porto_7733_trips.csv.gz"
+
+
+def read(path, **tables):
+    return read_logs([path], load_config(tables), Tally())
+
+
+def timed(function, *arguments, repeats=3):
+    """The median seconds of several calls, and the result."""
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = function(*arguments)
+        seconds.append(time.perf_counter() - start)
+    return float(np.median(seconds)), result
+
+
+def repeated(points, copies, noise_m, seed):
+    """A fleet `copies` times the size: each copy has its own ids and its own noise on every point."""
+    random = np.random.default_rng(seed)
+    parts = [points]
+    for copy in range(1, copies):
+        north, east = random.normal(0, noise_m / 111_320, (2, len(points)))
+        lon = points.lon + east / np.cos(np.radians(points.lat))
+        names = {name: f"{name}-{copy}" for name in set(points.id)}
+        ids = np.array([names[name] for name in points.id], object)
+        parts.append(Points(ids, points.time_ms, points.lat + north, lon, points.trip))
+    fleet = Points.join(parts)
+    return fleet[np.argsort(fleet.time_ms, kind="stable")]
+
+
+def print_table(title, header, rows):
+    print(f"\n{title}\n")
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)

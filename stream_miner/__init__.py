@@ -1,0 +1,1 @@
+"""Finds movement patterns in live GPS feeds."""

@@ -1,0 +1,106 @@
+"""The whole configuration, as typed and checked values."""
+
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import AfterValidator, Field, model_validator
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from stream_miner.config.miners import AnyMinerSettings, MinerSettings
+from stream_miner.config.section import Name, Section
+from stream_miner.config.units import Duration, Speed
+
+_DEFAULT_MINERS = {"routes": {"kind": "route"}}
+
+
+def _known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f'{name!r} is not an IANA time zone, such as "Europe/Lisbon"') from None
+    return name
+
+
+class InputSettings(Section):
+    format: Literal["csv", "ndjson", "parquet", "porto"] | None = None
+    id: str | None = None
+    time: str | None = None
+    lat: str | None = None
+    lon: str | None = None
+    trip: str | None = None
+
+
+class KafkaSettings(Section):
+    bootstrap_servers: str = "127.0.0.1:9092"
+    partitions: int = Field(4, ge=1, le=1000)
+    replication_factor: int | None = Field(None, ge=1)
+    idle_timeout_ms: Duration = Field("10s", alias="idle_timeout", ge=1000)
+    session_timeout_ms: Duration = Field("20s", alias="session_timeout", ge=6000, le=300_000)
+
+
+class WindowSettings(Section):
+    size_ms: Duration = Field("1h", alias="size")
+    slide_ms: Duration = Field("1min", alias="slide")
+    lateness_ms: Duration = Field("30s", alias="lateness")
+
+    @model_validator(mode="after")
+    def _slide_fits(self) -> Self:
+        if not 1000 <= self.slide_ms <= self.size_ms <= 3660 * 86_400_000:
+            raise ValueError("slide must be at least 1s and at most size, and size at most 3660d")
+        return self
+
+
+class TripSettings(Section):
+    gap_ms: Duration = Field("15min", alias="gap", gt=0, le=3660 * 86_400_000)
+    max_speed_ms: Speed = Field("300km/h", alias="max_speed", gt=0)
+
+
+class Config(BaseSettings):
+    """Environment variables such as `STREAM_MINER_WINDOW__SIZE` override the given values."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="STREAM_MINER_", env_nested_delimiter="__", frozen=True, hide_input_in_errors=True
+    )
+
+    name: Name = "stream-miner"
+    timezone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
+    input: InputSettings = InputSettings()
+    kafka: KafkaSettings = KafkaSettings()
+    window: WindowSettings = WindowSettings()
+    trips: TripSettings = TripSettings()
+    miners: dict[Name, AnyMinerSettings] = Field(min_length=1)
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+    @classmethod
+    def of(cls, tables: dict[str, Any]) -> "Config":
+        """From the tables of a TOML file. Without `miners`, the default miners run."""
+        return cls(**{"miners": _DEFAULT_MINERS, **tables})
+
+    @model_validator(mode="after")
+    def _windows_hold_a_slide(self) -> Self:
+        for name, miner in self.miners.items():
+            if not self.window.slide_ms <= self.window_ms(miner) <= 3660 * 86_400_000:
+                raise ValueError(f"miners.{name}.window must be at least window.slide and at most 3660d")
+        return self
+
+    def window_ms(self, miner: MinerSettings) -> int:
+        return self.window.size_ms if miner.window_ms is None else miner.window_ms
+
+    @property
+    def longest_window_ms(self) -> int:
+        return max(map(self.window_ms, self.miners.values()))
+
+    @property
+    def attributes(self) -> list[str]:
+        """The attributes that some miner reads. The others are not kept."""
+        return sorted({name for miner in self.miners.values() for name in miner.attributes})

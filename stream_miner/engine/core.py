@@ -1,0 +1,145 @@
+"""The engine that the worker and `replay` both run: order, clean, cut trips, slide, mine, diff."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_miner.config import Config
+from stream_miner.engine.lanes import Lanes, end_removed_miner
+from stream_miner.kernels import Ints
+from stream_miner.miners.interface import Json
+from stream_miner.outputs.events import Event
+from stream_miner.tracks.clock import STRAY_MS, Clock, ClockRules, Source
+from stream_miner.tracks.panes import Pane
+from stream_miner.tracks.points import FOREVER_MS, NEVER_MS, Points
+from stream_miner.tracks.reasons import Reason
+from stream_miner.tracks.trips import Tracks, cut_trips
+from stream_miner.tracks.window import Window
+
+
+class Slide(NamedTuple):
+    """One closed slide: every miner's events, and the points that cleaning rejected."""
+
+    end_ms: int
+    events: list[Event]
+    accepted: int
+    rejected: Points
+    reasons: Ints
+
+
+class Engine:
+    """A pure function of the panes that it is fed.
+
+    To rebuild one, make it from a `snapshot` taken when `end_ms` was at or before the window's start,
+    `catch_up` on the panes since, and `recall` the latest `memory`.
+    """
+
+    def __init__(self, config: Config, snapshot: Json | None = None) -> None:
+        self._config = config
+        self._rules = ClockRules(config.window.slide_ms, config.window.lateness_ms, config.longest_window_ms)
+        self.end_ms = NEVER_MS
+        """The end of the last closed slide."""
+        self._newest_ms = NEVER_MS
+        self._clock = Clock()
+        self._tracks = Tracks()
+        self._pending: dict[int, list[Points]] = {}
+        carries = self._restore(snapshot) if snapshot else {}
+        self._miners = {name: Lanes(config, name, carries.get(name)) for name in config.miners}
+
+    def feed(self, pane: Pane) -> Iterator[Slide]:
+        """Take in a pane, and yield each slide that it closes. The caller must exhaust the iterator."""
+        for slide in self._close_slides(pane):
+            for miner in self._miners.values():
+                slide.events.extend(miner.events(slide.end_ms))
+            yield slide
+
+    def catch_up(self, pane: Pane) -> None:
+        """Take in a pane whose events were already published."""
+        for _ in self._close_slides(pane):
+            pass
+
+    def snapshot(self) -> Json:
+        """All that later panes depend on, except the window. Its leaves are JSON values, arrays and `Points`."""
+        return {
+            "end_ms": self.end_ms,
+            "newest_ms": self._newest_ms,
+            "clock": asdict(self._clock),
+            "tracks": dict(vars(self._tracks)),
+            "pending": [(due_ms, Points.join(parts)) for due_ms, parts in self._pending.items()],
+            "miners": {name: miner.carry() for name, miner in self._miners.items()},
+        }
+
+    def memory(self) -> Json:
+        """The reported patterns, and what the miners' next choices depend on."""
+        return {name: miner.memory() for name, miner in self._miners.items()}
+
+    def recall(self, memory: Json) -> list[Event]:
+        """Take up a `memory`. Returns the endings of any miner that is no longer configured."""
+        events = []
+        for name, remembered in memory.items():
+            if name in self._miners:
+                self._miners[name].recall(remembered)
+            elif self.end_ms > NEVER_MS:
+                window = Window(self.end_ms - self._config.window.size_ms, self.end_ms)
+                events += end_removed_miner(name, remembered, window)
+        return events
+
+    def _restore(self, snapshot: Json) -> Json:
+        self.end_ms, self._newest_ms = snapshot["end_ms"], snapshot["newest_ms"]
+        clock = snapshot["clock"]
+        sources = {name: Source(**source) for name, source in clock["sources"].items()}
+        self._clock = Clock(**{**clock, "sources": sources, "log_ends_ms": list(clock["log_ends_ms"])})
+        self._tracks = Tracks(**snapshot["tracks"])
+        self._pending = {due_ms: [points] for due_ms, points in snapshot["pending"]}
+        return dict(snapshot["miners"])
+
+    def _close_slides(self, pane: Pane) -> Iterator[Slide]:
+        self._hold(pane.points, self._clock.advance(pane, self._rules))
+        while (end_ms := self._next_end_ms(heartbeat=pane.idle_ms > 0)) <= self._clock.closed_ms:
+            yield self._close(end_ms)
+
+    def _hold(self, points: Points, due_ms: Ints) -> None:
+        if not len(points):
+            return
+        if (due_ms[1:] < due_ms[:-1]).any():
+            order = np.argsort(due_ms, kind="stable")
+            points, due_ms = points[order], due_ms[order]
+        starts = [0, *(np.flatnonzero(due_ms[1:] != due_ms[:-1]) + 1).tolist()]
+        for start, stop in zip(starts, [*starts[1:], len(points)], strict=True):
+            self._pending.setdefault(int(due_ms[start]), []).append(points[start:stop])
+
+    def _next_end_ms(self, heartbeat: bool) -> int:
+        """The next slide, skipping those that would follow an empty window with another."""
+        if self.end_ms > NEVER_MS and (
+            len(self._tracks.held) or self._newest_ms >= self.end_ms - self._rules.window_ms
+        ):
+            return self.end_ms + self._rules.slide_ms
+        earliest_ms = self._clock.started_ms - STRAY_MS
+        waiting = [due_ms for due_ms in self._pending if due_ms >= earliest_ms]
+        if heartbeat and self._clock.closed_ms > self.end_ms:
+            waiting.append(self._clock.closed_ms)
+        return min(waiting, default=FOREVER_MS)
+
+    def _close(self, end_ms: int) -> Slide:
+        strays = (
+            [self._pending.pop(due_ms) for due_ms in sorted(self._pending) if due_ms < end_ms]
+            if self.end_ms == NEVER_MS
+            else []
+        )
+        log_ends_ms = self._clock.log_ends_ms
+        now_ms = FOREVER_MS if end_ms in log_ends_ms else end_ms
+        log_ends_ms[:] = [log_end_ms for log_end_ms in log_ends_ms if log_end_ms > end_ms]
+        points = Points.join(self._pending.pop(end_ms, []))
+        cut = cut_trips(self._tracks, points, self._config.trips, end_ms - self._rules.window_ms, now_ms)
+        self.end_ms, self._tracks = end_ms, cut.tracks
+        if len(cut.fixes):
+            self._newest_ms = max(self._newest_ms, int(cut.fixes.points.time_ms.max()))
+        for miner in self._miners.values():
+            miner.slide(cut.fixes, end_ms)
+        if not strays:
+            return Slide(end_ms, [], len(cut.fixes), cut.rejected, cut.reasons)
+        stray = Points.join([part for parts in strays for part in parts])
+        reasons = np.concatenate([np.full(len(stray), Reason.stray_time), cut.reasons])
+        return Slide(end_ms, [], len(cut.fixes), Points.join([stray, cut.rejected]), reasons)

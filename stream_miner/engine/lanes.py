@@ -1,0 +1,144 @@
+"""One configured miner: a lane for each of its `split_by` values, each with its own patterns and events."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from stream_miner.config import Config
+from stream_miner.kernels import Records
+from stream_miner.miners.interface import Changes, Ending, Json, Miner
+from stream_miner.miners.routes import RouteMiner
+from stream_miner.outputs.events import Event, Ledger, Origin, Reported
+from stream_miner.tracks.points import NEVER_MS, NO_FIXES, Fixes
+from stream_miner.tracks.selection import RUN, select
+from stream_miner.tracks.window import Window
+
+
+@dataclass
+class _Lane:
+    miner: Miner
+    newest_ms: int = NEVER_MS
+    leaving: Counter[int] = field(default_factory=Counter)
+    """How many of the window's points leave in each slide, by slide number."""
+    points: int = 0
+    had_points: bool = False
+
+
+class Lanes:
+    def __init__(self, config: Config, name: str, carry: Json | None = None) -> None:
+        self._config = config
+        self._name = name
+        self._settings = config.miners[name]
+        self._window_ms = config.window_ms(self._settings)
+        self._runs = carry["runs"] if carry else np.empty(0, RUN)
+        self._lanes: dict[str, _Lane] = {}
+        self._ledgers: dict[str, Ledger] = {}
+        for split, (newest_ms, objects) in (carry["lanes"] if carry else {"": (NEVER_MS, {})}).items():
+            self._lanes[split] = _Lane(self._new_miner(objects), newest_ms)
+
+    def slide(self, fixes: Fixes, end_ms: int) -> None:
+        window = Window(end_ms - self._window_ms, end_ms)
+        forget_ms = window.start_ms - 2 * self._config.trips.gap_ms
+        for split, lane in self._enter(fixes, window, forget_ms).items():
+            self._count(self._lanes[split], lane, window)
+        for split, known in list(self._lanes.items()):
+            if split and known.newest_ms < forget_ms and not known.had_points:
+                del self._lanes[split]
+
+    def events(self, end_ms: int) -> list[Event]:
+        """Mine the slide that was just taken in. A split says nothing while its window stays empty."""
+        window, events = Window(end_ms - self._window_ms, end_ms), []
+        for split, lane in sorted(self._lanes.items()):
+            if not split or lane.points or lane.had_points or self._ledger(split).reported:
+                changes = lane.miner.mine()
+                events += self._ledger(split).close_slide(
+                    changes, window, lane.points, self._settings.max_patterns
+                )
+        return events
+
+    def mine_whole(self, fixes: Fixes, window: Window) -> list[Event]:
+        """Every pattern of a log that is taken as one window."""
+        self._enter(fixes, window, window.start_ms)
+        return [
+            event
+            for split, lane in sorted(self._lanes.items())
+            for event in self._ledger(split).close_slide(
+                lane.miner.mine(), window, 0, self._settings.max_patterns
+            )
+        ]
+
+    def carry(self) -> Json:
+        lanes = {split: (lane.newest_ms, dict(lane.miner.carry())) for split, lane in self._lanes.items()}
+        return {"runs": self._runs, "lanes": lanes}
+
+    def memory(self) -> Json:
+        return {
+            "kind": self._settings.kind,
+            "settings": self._settings.model_dump_json(),
+            "miners": {split: lane.miner.memory() for split, lane in self._lanes.items()},
+            "ledgers": {
+                split: (ledger.seq, {key: tuple(state) for key, state in ledger.reported.items()})
+                for split, ledger in self._ledgers.items()
+            },
+        }
+
+    def recall(self, memory: Json) -> None:
+        """With changed settings the miners start afresh, and the next slide's events say what differs."""
+        self._ledgers = _ledgers(self._name, self._settings.kind, memory)
+        for split, ledger in self._ledgers.items():
+            if ledger.reported and split not in self._lanes:
+                self._lanes[split] = _Lane(self._new_miner({}), had_points=True)
+        if memory["settings"] == self._settings.model_dump_json():
+            for split in memory["miners"].keys() & self._lanes.keys():
+                self._lanes[split].miner.recall(memory["miners"][split])
+
+    def _new_miner(self, carry: Mapping[str, Records]) -> Miner:
+        return RouteMiner(self._settings, self._config.trips.gap_ms, carry)
+
+    def _ledger(self, split: str) -> Ledger:
+        if split not in self._ledgers:
+            self._ledgers[split] = Ledger(Origin(self._name, self._settings.kind, split))
+        return self._ledgers[split]
+
+    def _enter(self, fixes: Fixes, window: Window, forget_ms: int) -> dict[str, Fixes]:
+        self._runs, chosen = select(self._runs, fixes, self._settings, forget_ms)
+        for split in chosen.keys() - self._lanes.keys():
+            self._lanes[split] = _Lane(self._new_miner({}))
+        entered = {split: chosen.get(split, NO_FIXES) for split in self._lanes}
+        for split, lane in self._lanes.items():
+            lane.miner.slide(entered[split], window)
+        return entered
+
+    def _count(self, lane: _Lane, entered: Fixes, window: Window) -> None:
+        slide_ms = self._config.window.slide_ms
+        lane.had_points = lane.points > 0
+        lane.points -= lane.leaving.pop(window.end_ms // slide_ms, 0)
+        if len(entered):
+            times_ms = entered.points.time_ms
+            lane.newest_ms = max(lane.newest_ms, int(times_ms.max()))
+            slides = ((times_ms[times_ms >= window.start_ms] + self._window_ms) // slide_ms + 1).tolist()
+            lane.leaving.update(slides)
+            lane.points += len(slides)
+
+
+def _ledgers(name: str, kind: str, memory: Json) -> dict[str, Ledger]:
+    return {
+        split: Ledger(
+            Origin(name, kind, split), seq, {key: Reported(*state) for key, state in reported.items()}
+        )
+        for split, (seq, reported) in memory["ledgers"].items()
+    }
+
+
+def end_removed_miner(name: str, memory: Any, window: Window) -> list[Event]:
+    """End the patterns of a miner that the configuration no longer has."""
+    return [
+        event
+        for _, ledger in sorted(_ledgers(name, memory["kind"], memory).items())
+        for event in ledger.diff(
+            Changes(ended=dict.fromkeys(ledger.reported, Ending("miner_removed"))), window, 1
+        )
+    ]

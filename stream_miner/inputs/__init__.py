@@ -1,0 +1,1 @@
+"""Bytes and files to columns, one module a format."""

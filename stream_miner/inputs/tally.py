@@ -1,0 +1,30 @@
+"""The count of what was read and what was rejected, for the summary."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from stream_miner.kernels import Ints
+from stream_miner.tracks.reasons import EXPLANATIONS, Reason
+
+
+@dataclass
+class Tally:
+    rows: int = 0
+    accepted: int = 0
+    rejected: Counter[Reason] = field(default_factory=Counter)
+    examples: dict[Reason, str] = field(default_factory=dict)
+
+    def reject(self, reasons: Ints, where: Callable[[int], str]) -> None:
+        """Count the reasons that are not 0. `where` says where the row at an index came from."""
+        if reasons.any():
+            for code in np.flatnonzero(np.bincount(reasons)[1:]) + 1:
+                reason, rows = Reason(code), np.flatnonzero(reasons == code)
+                self.rejected[reason] += len(rows)
+                if reason not in self.examples:
+                    self.examples[reason] = where(int(rows[0]))
+
+    def explain(self, reason: Reason) -> str:
+        return f"{self.rejected[reason]:,} {reason.name}: {EXPLANATIONS[reason]} (first: {self.examples[reason]})"

@@ -1,0 +1,98 @@
+"""The decorators that compile hot loops, and the array types that they share.
+
+Numba checks a cached kernel only against its own file, yet a kernel's machine code includes every
+kernel that it calls. So the cache is stamped here with all the source files that define kernels.
+"""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Words = NDArray[np.uint64]
+Records = NDArray[Any]
+Record = Any
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+
+@cache
+def _stamp(folder: Path) -> str:
+    """Kernels call kernels of their own folder, of `tracks` and of the package's top level."""
+    package = Path(__file__).parent
+    digest = hashlib.sha256()
+    for path in sorted({*folder.glob("*.py"), *package.glob("*.py"), *package.glob("tracks/*.py")}):
+        source = path.read_bytes()
+        if b"@kernel" in source or b"@leaf" in source:
+            digest.update(source)
+    return digest.hexdigest()
+
+
+def _compile(function: _F, **options: Any) -> _F:
+    compiled = numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+    if compiled is not function:  # NUMBA_DISABLE_JIT leaves the function as it is
+        compiled._cache._cache_file._source_stamp = _stamp(Path(function.__code__.co_filename).parent)
+    return cast(_F, compiled)
+
+
+def kernel(function: _F) -> _F:
+    """Compile a function that may allocate arrays."""
+    return _compile(function, _nrt=True)
+
+
+def leaf(function: _F) -> _F:
+    """Compile a function that allocates nothing and returns no array.
+
+    It skips reference counting, which otherwise costs an atomic operation for each array of each call.
+    """
+    return _compile(function, _nrt=False)
+
+
+def grown(array: Records, size: int) -> Records:
+    """`array` itself if it has `size` rows, else a longer copy whose new rows are zero."""
+    if size <= len(array):
+        return array
+    larger = np.zeros((max(size, 2 * len(array)), *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    return larger
+
+
+@leaf
+def popcount(word: np.uint64) -> int:
+    """The number of set bits. LLVM recognises this sequence and emits one instruction."""
+    word = word - ((word >> np.uint64(1)) & np.uint64(0x5555555555555555))
+    word = (word & np.uint64(0x3333333333333333)) + ((word >> np.uint64(2)) & np.uint64(0x3333333333333333))
+    word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
+    return int(np.int64((word * np.uint64(0x0101010101010101)) >> np.uint64(56)))
+
+
+@leaf
+def probe(table: Ints, key: int) -> int:
+    """The row of a hash table that holds `key`, or the free row where it belongs.
+
+    A row is (key, value), and is free while its value is 0. The table's length is a power of two.
+    """
+    mask = len(table) - 1
+    row = int(np.int64((np.uint64(np.int64(key)) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32))) & mask
+    while table[row, 1] != 0 and table[row, 0] != key:
+        row = (row + 1) & mask
+    return row
+
+
+@kernel
+def rehashed(table: Ints, size: int) -> Ints:
+    """The entries of a `probe` table in a table of `size` rows."""
+    larger = np.zeros((size, 2), np.int64)
+    for old in range(len(table)):
+        if table[old, 1] != 0:
+            row = probe(larger, table[old, 0])
+            larger[row, 0], larger[row, 1] = table[old, 0], table[old, 1]
+    return larger

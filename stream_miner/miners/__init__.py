@@ -1,0 +1,1 @@
+"""The miners. They share one interface and do not import each other."""

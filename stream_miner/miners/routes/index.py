@@ -1,0 +1,150 @@
+"""Lines with their grid, and the question that everything else asks of them: who follows this?"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_miner.kernels import Ints, Record, Records, Words, grown, leaf
+from stream_miner.miners.routes.grid import MARGIN_M, Grid, GridStore, listed, locate, passes, plane_through
+from stream_miner.miners.routes.lines import LineStore, Lines, alive_part
+from stream_miner.miners.routes.match import STAND, Reach, Span, enter, follow
+
+TALLY = np.dtype([("entries", "i4"), ("reached", "i4"), ("origin", "i4"), ("goal", "i4")])
+"""For one line in one `survey`: how many segments it follows the span for, and where on the line."""
+
+
+class Index(NamedTuple):
+    store: Lines
+    grid: Grid
+    alive: Words
+    """A bit for each line that has a segment."""
+    stands: Records
+    tallies: Records
+    followers: Ints
+
+
+class IndexStore:
+    """The grid's plane and cell size are chosen from the first lines."""
+
+    def __init__(self, radius_m: float, *columns: np.dtype) -> None:
+        self.store = LineStore(*columns)
+        self._radius_m = radius_m
+        self._grid: GridStore | None = None
+        self._alive = np.zeros(0, np.uint64)
+        self._stands = np.zeros(0, STAND)
+        self._tallies = np.zeros(0, TALLY)
+        self._followers = np.zeros(0, np.int64)
+        self.view = self._view(GridStore(plane_through(np.ones(1, self.store.vertices.dtype), 1, 1)))
+
+    def extend(self, slots: Ints, counts: Ints, positions: Records) -> Ints:
+        """As `LineStore.extend`."""
+        store = self.store
+        rows = store.extend(slots, counts, positions)
+        if self._grid is None:
+            # Cells smaller than a typical segment would only multiply its entries.
+            step_m = store.vertices["along_mm"][rows[np.cumsum(counts) - 1]].sum() / 1000 / len(rows)
+            cell_m = max(2 * self._radius_m, step_m, 25.0)
+            self._grid = GridStore(plane_through(positions, cell_m, self._radius_m))
+        self._grid.add(store.view, slots, counts)
+        self._alive = grown(self._alive, (store.count + 63) // 64)
+        self._stands = grown(self._stands, 2 * store.longest)
+        self._tallies = grown(self._tallies, store.count)
+        self._followers = grown(self._followers, store.count)
+        self.view = self._view(self._grid)
+        refresh(self.view, slots)
+        return rows
+
+    def _view(self, grid: GridStore) -> Index:
+        alive = self._alive[: (self.store.count + 63) // 64]
+        return Index(self.store.view, grid.view, alive, self._stands, self._tallies, self._followers)
+
+
+@leaf
+def has(bits: Words, line: int) -> bool:
+    return bool(bits[line >> 6] >> np.uint64(line & 63) & np.uint64(1))
+
+
+@leaf
+def put(bits: Words, line: int, value: bool) -> None:
+    bit = np.uint64(1) << np.uint64(line & 63)
+    bits[line >> 6] = bits[line >> 6] | bit if value else bits[line >> 6] & ~bit
+
+
+@leaf
+def refresh(index: Index, slots: Ints) -> None:
+    """Bring `alive` up to date for lines that grew or shrank."""
+    for slot in slots:
+        put(index.alive, slot, index.store.lines[slot]["stop"] - index.store.lines[slot]["first"] >= 2)
+
+
+@leaf
+def walk(
+    store: Lines, entry: Record, polyline: Records, span: Span, reach: Reach, stands: Records
+) -> tuple[int, int]:
+    """`follow` from an entry of the cell of the span's origin: the segments followed, and where it ends."""
+    line = store.lines[entry["line"]]
+    segment = entry["segment"] - line["first"]
+    vertices = store.vertices[alive_part(line)]
+    step = 1 if span.goal > span.origin else -1
+    if segment < 0 or not enter(vertices, segment, step, polyline[span.origin], reach, stands):
+        return 0, 0
+    at, place = follow(vertices, polyline, span, reach, stands)
+    return abs(at - span.origin), place + line["first"]
+
+
+@leaf
+def survey(
+    index: Index, polyline: Records, span: Span, reach: Reach, among: Words, limits: tuple[int, int, int]
+) -> tuple[int, int]:
+    """Walk the lines in `among` along a span. Returns a bound on how many follow all of it, and n.
+
+    `index.followers[:n]` are the lines that were considered, and their tallies say how far they got.
+    `limits` is (since, few, enough): only entries from the cursor `since` count, and the survey stops once
+    at most `few` can follow or `enough` do. If it does not stop early, the bound is exact.
+    """
+    since, few, enough = limits
+    store, tallies, followers, stands = index.store, index.tallies, index.followers, index.stands
+    cell, x, y = locate(index.grid, polyline[span.origin])
+    entries = index.grid.entries[listed(index.grid.cells[cell], since)]
+    count = 0
+    for at in range(len(entries)):
+        line = entries[at]["line"]
+        if has(among, line):
+            if tallies[line]["entries"] == 0:
+                followers[count], tallies[line]["reached"] = line, 0
+                count += 1
+            tallies[line]["entries"] += 1
+    bound, found, whole = count, 0, abs(span.goal - span.origin)
+    for at in range(len(entries)):
+        if bound <= few or found >= enough:
+            break
+        entry = entries[at]
+        if not has(among, entry["line"]):
+            continue
+        tally = tallies[entry["line"]]
+        if tally["reached"] < whole and passes(entry, x, y, reach.radius_m + MARGIN_M):
+            reached, place = walk(store, entry, polyline, span, reach, stands)
+            if reached > tally["reached"]:
+                tally["reached"], tally["origin"], tally["goal"] = reached, entry["segment"], place
+                found += reached == whole
+        tally["entries"] -= 1
+        bound -= tally["entries"] == 0 and tally["reached"] < whole
+    for at in range(count):
+        tallies[followers[at]]["entries"] = 0
+    return bound, count
+
+
+@leaf
+def furthest(index: Index, polyline: Records, span: Span, reach: Reach) -> tuple[int, int]:
+    """The furthest vertex of a span that a single live line follows it to, and that line (or -1)."""
+    most, best = 0, -1
+    if span.origin != span.goal:
+        cell, x, y = locate(index.grid, polyline[span.origin])
+        entries = index.grid.entries[listed(index.grid.cells[cell], 0)]
+        for at in range(len(entries)):
+            entry = entries[at]
+            if has(index.alive, entry["line"]) and passes(entry, x, y, reach.radius_m + MARGIN_M):
+                reached, _ = walk(index.store, entry, polyline, span, reach, index.stands)
+                if reached > most:
+                    most, best = reached, entry["line"]
+    return span.origin + (most if span.goal > span.origin else -most), best

@@ -1,0 +1,200 @@
+"""A reported route's projected database, which lives across slides.
+
+It has a row for each trip that follows any segment of the route. Column 0 holds where on the trip its
+latest match of the whole route starts, and column v the same for the segment that ends at vertex v.
+
+New points only add matches, and a new match ends on a new segment. So each vertex keeps a cursor in its
+cell's list, and walks backwards from the entries past it. Expired points only remove matches: a match goes
+when its start does, and the latest start goes last.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_miner.kernels import Ints, Record, Records, kernel, leaf
+from stream_miner.miners.routes.grid import MARGIN_M, listed, locate, passes
+from stream_miner.miners.routes.index import Index, walk
+from stream_miner.miners.routes.lines import alive_part
+from stream_miner.miners.routes.match import Reach, Span, offsets
+from stream_miner.tracks.geodesy import distance_m
+
+ROW = np.dtype([("line", "i4"), ("end", "i4"), ("matches", "i4"), ("duration_ms", "i8")])
+_NONE = -1
+
+UNCHANGED, EXPIRED, ENTERED = 0, 1, 2
+
+
+class Turn(NamedTuple):
+    """The window after a slide."""
+
+    index: Index
+    trips: Records
+    notes: Records
+    reach: Reach
+    number: int
+
+
+class Projection:
+    def __init__(self, vertices: Records) -> None:
+        self._vertices = vertices
+        self._cursors = np.zeros(len(vertices), np.int64)
+        self._rows = np.zeros(0, ROW)
+        self._starts = np.zeros((0, len(vertices)), np.int32)
+        self._used = 0
+        self.counts = np.zeros(len(vertices), np.int64)
+        """The support of the whole route, then of each segment."""
+        self.objects = 0
+        self.duration_ms = 0.0
+
+    def update(self, turn: Turn) -> int:
+        """Catch up with one turn, or with the whole window if new. Says what changed it."""
+        change, self._used, self._rows, self._starts, objects, duration_ms = _update(
+            turn, self._vertices, self._cursors, self.counts, self._rows, self._starts, self._used
+        )
+        if change:
+            self.objects, self.duration_ms = int(objects), float(duration_ms)
+        return change
+
+
+@leaf
+def _passing_ms(turn: Turn, slot: int, segment: int, centre: Record) -> float:
+    """When a trip is nearest to `centre`, on the visit to its circle that this segment ends."""
+    line = turn.index.store.lines[slot]
+    trip, notes = turn.index.store.vertices[alive_part(line)], turn.notes[alive_part(line)]
+    segment -= line["first"]
+    nearest, time_ms = np.inf, 0.0
+    while True:
+        uu, uw, ww = offsets(trip[segment], trip[segment + 1], centre)
+        part = min(max(uw / uu, 0.0), 1.0) if uu > 0.0 else 0.0
+        squared = ww - 2 * part * uw + part * part * uu
+        if squared < nearest:
+            before_ms, after_ms = notes[segment]["time_ms"], notes[segment + 1]["time_ms"]
+            nearest, time_ms = squared, before_ms + part * (after_ms - before_ms)
+        if segment == 0 or distance_m(trip[segment], centre) > turn.reach.radius_m:
+            return time_ms
+        segment -= 1
+
+
+@leaf
+def _duration_ms(turn: Turn, route: Records, row: Record, start: int) -> int:
+    if turn.reach.by_points:
+        base = turn.index.store.lines[row["line"]]["base"]
+        return int(turn.notes[base + row["end"] + 1]["time_ms"] - turn.notes[base + start]["time_ms"])
+    left_ms = _passing_ms(turn, row["line"], start, route[0])
+    return max(round(_passing_ms(turn, row["line"], row["end"], route[-1]) - left_ms), 0)
+
+
+@leaf
+def _retract(turn: Turn, counts: Ints, rows: Records, starts: Records, used: int) -> tuple[int, int]:
+    """Remove the matches that expired, and the rows that have none left."""
+    change = UNCHANGED
+    for at in range(used - 1, -1, -1):
+        row = rows[at]
+        if turn.trips[row["line"]]["shrank"] != turn.number:
+            continue
+        for column in range(len(counts)):
+            if _NONE < starts[at, column] < turn.index.store.lines[row["line"]]["first"]:
+                starts[at, column], change = _NONE, EXPIRED
+                counts[column] -= 1
+                row["matches"] -= 1
+        if row["matches"] == 0:
+            used -= 1
+            rows[at] = rows[used]
+            for column in range(len(counts)):
+                starts[at, column] = starts[used, column]
+    return change, used
+
+
+@kernel
+def _enlarged(rows: Records, starts: Records) -> tuple[Records, Records]:
+    more_rows = np.zeros(2 * len(rows) + 64, ROW)
+    more_starts = np.empty((len(more_rows), starts.shape[1]), np.int32)
+    for at in range(len(rows)):
+        more_rows[at] = rows[at]
+        for column in range(starts.shape[1]):
+            more_starts[at, column] = starts[at, column]
+    return more_rows, more_starts
+
+
+@leaf
+def _advance(
+    turn: Turn, route: Records, vertex: int, table: tuple[Ints, Ints, Records, Records], used: int
+) -> tuple[int, int, bool]:
+    """Add the matches that end at one vertex on new segments. Stops early, and says so, if rows run out.
+
+    The index's tallies serve as a map from a trip to its row, plus one.
+    """
+    cursors, counts, rows, starts = table
+    index, change = turn.index, UNCHANGED
+    cell, x, y = locate(index.grid, route[vertex])
+    entries = index.grid.entries[listed(index.grid.cells[cell], cursors[vertex])]
+    for at in range(len(entries)):
+        entry = entries[at]
+        if not passes(entry, x, y, turn.reach.radius_m + MARGIN_M):
+            continue
+        if used == len(rows):
+            cursors[vertex] += at
+            return change, used, False
+        for column in (vertex, 0):
+            span = Span(vertex, vertex - 1 if column else 0)
+            reached, start = walk(index.store, entry, route, span, turn.reach, index.stands)
+            if reached < span.origin - span.goal:
+                break
+            tally = index.tallies[entry["line"]]
+            if tally["entries"] == 0:
+                rows[used]["line"], rows[used]["matches"], starts[used, :] = entry["line"], 0, _NONE
+                used = tally["entries"] = used + 1
+            place = tally["entries"] - 1
+            if starts[place, column] == _NONE:
+                counts[column] += 1
+                rows[place]["matches"] += 1
+                change = ENTERED
+            if start >= starts[place, column]:
+                starts[place, column] = start
+                if column == 0:
+                    rows[place]["end"], rows[place]["duration_ms"] = entry["segment"], _NONE
+            if vertex < len(route) - 1:
+                break
+    cursors[vertex] += len(entries)
+    return change, used, True
+
+
+@kernel
+def _update(
+    turn: Turn, route: Records, cursors: Ints, counts: Ints, rows: Records, starts: Records, used: int
+) -> tuple[int, int, Records, Records, int, float]:
+    change, used = _retract(turn, counts, rows, starts, used)
+    tallies = turn.index.tallies
+    for at in range(used):
+        tallies[rows[at]["line"]]["entries"] = at + 1
+    for vertex in range(1, len(route)):
+        while True:
+            added, used, done = _advance(turn, route, vertex, (cursors, counts, rows, starts), used)
+            change = max(change, added)
+            if done:
+                break
+            rows, starts = _enlarged(rows, starts)
+    durations_ms, objects = np.empty(counts[0], np.int64), np.empty(counts[0], np.int64)
+    supporters = 0
+    for at in range(used):
+        row = rows[at]
+        tallies[row["line"]]["entries"] = 0
+        if starts[at, 0] != _NONE:
+            trip = turn.trips[row["line"]]
+            if row["duration_ms"] == _NONE or trip["shrank"] == turn.number:
+                duration_ms = _duration_ms(turn, route, row, starts[at, 0])
+                if duration_ms != row["duration_ms"]:
+                    change = max(change, ENTERED if row["duration_ms"] == _NONE else EXPIRED)
+                row["duration_ms"] = duration_ms
+            durations_ms[supporters], objects[supporters] = row["duration_ms"], trip["object"]
+            supporters += 1
+    if change == UNCHANGED or supporters == 0:
+        return change, used, rows, starts, 0, 0.0
+    durations_ms.sort()
+    objects.sort()
+    distinct = 1
+    for at in range(1, supporters):
+        distinct += objects[at] != objects[at - 1]
+    median_ms = (durations_ms[(supporters - 1) // 2] + durations_ms[supporters // 2]) / 2
+    return change, used, rows, starts, distinct, median_ms

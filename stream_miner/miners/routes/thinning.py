@@ -1,0 +1,27 @@
+"""`min_step`: skips each fix that is too close to the last one kept, from the start of its trip."""
+
+import numpy as np
+
+from stream_miner.kernels import Ints, Records, kernel
+from stream_miner.tracks.geodesy import XYZ, distance_m
+from stream_miner.tracks.points import NO_TRIP
+
+KEPT = np.dtype([("object", "i8"), ("time_ms", "i8"), ("trip", "i8"), *XYZ])
+"""An object's last kept position, and the time of its last fix, kept or not."""
+
+
+@kernel
+def thin(lasts: Records, rows: Records, min_step_m: float, oldest_ms: int) -> Ints:
+    """The kept rows from `oldest_ms` on. `lasts` has a record for each object, and is brought up to date."""
+    kept = np.empty(len(rows), np.int64)
+    count = at = 0
+    for row in range(len(rows)):
+        fix = rows[row]
+        at += fix["object"] != lasts[at]["object"]
+        last = lasts[at]
+        last["time_ms"] = fix["time_ms"]
+        if fix["trip"] != NO_TRIP and (fix["trip"] != last["trip"] or distance_m(last, fix) >= min_step_m):
+            last["trip"], last["x"], last["y"], last["z"] = fix["trip"], fix["x"], fix["y"], fix["z"]
+            kept[count] = row
+            count += fix["time_ms"] >= oldest_ms
+    return kept[:count]

@@ -1,0 +1,128 @@
+"""The window's trips, thinned and indexed."""
+
+import numpy as np
+
+from stream_miner.kernels import Ints, Records, grown, leaf
+from stream_miner.miners.routes.bounds import Patches, make_patches
+from stream_miner.miners.routes.index import Index, IndexStore, put
+from stream_miner.miners.routes.proofs import PROOF
+from stream_miner.tracks.geodesy import XYZ
+
+NOTE = np.dtype([("time_ms", "i8"), ("lon", "f8"), ("lat", "f8")])
+TRIP = np.dtype([("key", "i8"), ("object", "i8"), ("oldest_ms", "i8"), ("grew", "i8"), ("shrank", "i8")])
+"""`grew` and `shrank` are the number of the last turn in which it did."""
+
+KEPT_FIX = np.dtype([("trip", "i8"), ("object", "i8"), *XYZ, *NOTE.descr])
+
+
+class TripWindow:
+    """A turn is one `expire` and one `add`."""
+
+    def __init__(self, radius_m: float) -> None:
+        self.radius_m = radius_m
+        self.turn = 1
+        self.added = 0
+        self.trips = np.zeros(0, TRIP)
+        self._index = IndexStore(radius_m, NOTE, PROOF)
+        self._slots: dict[int, int] = {}
+        self._patches: Patches | None = None
+
+    @property
+    def index(self) -> Index:
+        return self._index.view
+
+    @property
+    def notes(self) -> Records:
+        return self._index.store.columns[0]
+
+    @property
+    def proofs(self) -> Records:
+        return self._index.store.columns[1]
+
+    @property
+    def patches(self) -> Patches:
+        words = len(self.index.alive)
+        if self._patches is None or words > len(self._patches.candidates):
+            self._patches = make_patches(self.index, self.radius_m, 2 * words if self.turn > 2 else words + 1)
+        return self._patches
+
+    def expire(self, oldest_ms: int) -> None:
+        self.turn += 1
+        _expire(self.index, self.trips, self.notes, oldest_ms, self.turn)
+
+    def add(self, fixes: Records) -> None:
+        """`fixes` has the dtype `KEPT_FIX`, with each trip's together and in order."""
+        if not len(fixes):
+            return
+        keys = fixes["trip"]
+        bounds = np.flatnonzero(np.concatenate(([True], keys[1:] != keys[:-1], [True])))
+        known = self._slots
+        slots = np.array([known.setdefault(key, len(known)) for key in keys[bounds[:-1]].tolist()], np.int64)
+        rows = self._index.extend(slots, bounds[1:] - bounds[:-1], fixes)
+        self.trips = grown(self.trips, len(known))
+        _annotate(self.index, self.trips, self.notes, fixes, (slots, bounds, rows), self.turn)
+        self.added += len(fixes)
+
+    def alive_fixes(self) -> Records:
+        """Everything in the window, as `add` takes it."""
+        lines = self.index.store.lines
+        counts = lines["stop"] - lines["first"]
+        slots = np.repeat(np.arange(len(lines)), counts)
+        rows = np.arange(len(slots)) + (lines["base"] + lines["first"] - np.cumsum(counts) + counts)[slots]
+        fixes = self.fixes_at(rows)
+        fixes["trip"], fixes["object"] = self.trips["key"][slots], self.trips["object"][slots]
+        return fixes
+
+    def fixes_at(self, rows: Ints | slice) -> Records:
+        vertices, notes = self.index.store.vertices[rows], self.notes[rows]
+        fixes = np.zeros(len(notes), KEPT_FIX)
+        fixes["x"], fixes["y"], fixes["z"] = vertices["x"], vertices["y"], vertices["z"]
+        fixes["time_ms"], fixes["lon"], fixes["lat"] = notes["time_ms"], notes["lon"], notes["lat"]
+        return fixes
+
+    def count(self, min_length_mm: int) -> int:
+        """The trips that have at least this length in the window."""
+        return int(_count_long(self.index, min_length_mm))
+
+    def longest_first(self, slots: Ints) -> Ints:
+        """Trips by their length in the window, then by key: an order that depends on the window alone."""
+        lines, along_mm = self.index.store.lines[slots], self.index.store.vertices["along_mm"]
+        base = lines["base"]
+        lengths_mm = along_mm[base + lines["stop"] - 1] - along_mm[base + lines["first"]]
+        return slots[np.lexsort((self.trips["key"][slots], -lengths_mm))]
+
+
+@leaf
+def _annotate(
+    index: Index, trips: Records, notes: Records, fixes: Records, where: tuple[Ints, Ints, Ints], turn: int
+) -> None:
+    slots, bounds, rows = where
+    for at in range(len(fixes)):
+        note, fix = notes[rows[at]], fixes[at]
+        note["time_ms"], note["lon"], note["lat"] = fix["time_ms"], fix["lon"], fix["lat"]
+    for at in range(len(slots)):
+        trip, fix, line = trips[slots[at]], fixes[bounds[at]], index.store.lines[slots[at]]
+        trip["key"], trip["object"], trip["grew"] = fix["trip"], fix["object"], turn
+        trip["oldest_ms"] = notes[line["base"] + line["first"]]["time_ms"]
+
+
+@leaf
+def _expire(index: Index, trips: Records, notes: Records, oldest_ms: int, turn: int) -> None:
+    for slot in range(len(index.store.lines)):
+        line, trip = index.store.lines[slot], trips[slot]
+        while trip["oldest_ms"] < oldest_ms and line["first"] < line["stop"]:
+            line["first"], trip["shrank"] = line["first"] + 1, turn
+            put(index.alive, slot, line["stop"] - line["first"] >= 2)
+            if line["first"] < line["stop"]:
+                trip["oldest_ms"] = notes[line["base"] + line["first"]]["time_ms"]
+
+
+@leaf
+def _count_long(index: Index, min_length_mm: int) -> int:
+    count, vertices = 0, index.store.vertices
+    for slot in range(len(index.store.lines)):
+        line = index.store.lines[slot]
+        if line["first"] < line["stop"]:
+            first, last = vertices[line["base"] + line["first"]], vertices[line["base"] + line["stop"] - 1]
+            count += last["along_mm"] - first["along_mm"] >= min_length_mm
+    return count

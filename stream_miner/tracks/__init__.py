@@ -1,0 +1,1 @@
+"""Cleaning, trips, the event clock and the window."""

@@ -1,0 +1,202 @@
+"""The event clock: which slide each point counts from, and which slides may close.
+
+1. Each source (an input partition) has a clock: the latest time of its fixes, but never past the
+   moment when Kafka received them.
+2. A fix more than a window ahead moves it only when three in a row agree, and they come from more than
+   one object or the source has only one. So one bad clock cannot drag it.
+3. The watermark is the earliest clock among the sources that are not idle. It never goes back. A slide
+   closes when the watermark is `lateness` past its end.
+4. A source does not hold the watermark if it is more than a window behind it, or if it has nothing left
+   to read and is more than a day and a window behind another. Its devices' clocks are wrong.
+5. When all sources are idle, the watermark moves on by the length of the silence.
+6. From a replay's start mark to its end marks, only marks move the clocks. Silence after a replay does not.
+
+The rules are applied after every single point, so the cutting of batches changes nothing.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from stream_miner.kernels import Ints, leaf
+from stream_miner.tracks.panes import Mark, Pane
+from stream_miner.tracks.points import FOREVER_MS, NEVER_MS, text_keys
+from stream_miner.tracks.window import slide_end_ms
+
+DAY_MS = 86_400_000
+STRAY_MS = 30 * DAY_MS
+"""A point this far from all the others has a wrong date."""
+
+_ALONE_AFTER = 100
+"""After this many fixes in a row from one object, its source is taken to have no other."""
+
+
+class ClockRules(NamedTuple):
+    slide_ms: int
+    lateness_ms: int
+    window_ms: int
+
+
+class _Progress(NamedTuple):
+    """One source's clock, with the fixes ahead of it that wait for agreement."""
+
+    clock_ms: int = NEVER_MS
+    ahead: int = 0
+    ahead_ms: int = 0
+    ahead_before_ms: int = 0
+    owner: int = 0
+    owner_run: int = _ALONE_AFTER
+
+
+@dataclass
+class Source:
+    progress: tuple[int, int, int, int, int, int] = tuple(_Progress())  # type: ignore[assignment]
+    silent_ms: int = 0
+    caught_up: bool = False
+    marked_ms: int = NEVER_MS
+    ended: bool = False
+
+    @property
+    def clock_ms(self) -> int:
+        return self.progress[0]
+
+
+@dataclass
+class Clock:
+    sources: dict[str, Source] = field(default_factory=dict)
+    mode: Literal["live", "replay", "replayed"] = "live"
+    watermark_ms: int = NEVER_MS
+    closed_ms: int = NEVER_MS
+    """Every slide that ends at or before this may close."""
+    started_ms: int = NEVER_MS
+    """The first watermark of a live feed."""
+    log_ends_ms: list[int] = field(default_factory=list)
+    """The slides at which replayed logs end. The engine removes each when it gets there."""
+
+    def advance(self, pane: Pane, rules: ClockRules) -> Ints:
+        """Take in a pane. Returns, for each point, the end of the first slide that may count it."""
+        source = self._source(pane)
+        if pane.mark and pane.mark.kind == "start":
+            self._start_replay(source)
+        due_ms = np.maximum(
+            slide_end_ms(pane.points.time_ms, rules.slide_ms), self.closed_ms + rules.slide_ms
+        )
+        if self.mode == "replay":
+            if pane.mark:
+                self._follow_mark(source, pane.mark, rules)
+            return due_ms
+        if len(pane.points):
+            self.mode, source.silent_ms = "live", 0
+            self._follow_points(source, pane, due_ms, rules)
+        source.silent_ms += pane.idle_ms
+        source.caught_up = pane.caught_up
+        if self.mode == "live":
+            self._raise_watermark(self._live_watermark_ms(rules), rules)
+        return due_ms
+
+    def _source(self, pane: Pane) -> Source:
+        if len(self.sources) != sum(pane.partitions.values()) or any(
+            f"{topic}/{count - 1}" not in self.sources for topic, count in pane.partitions.items()
+        ):
+            names = [f"{topic}/{n}" for topic, count in pane.partitions.items() for n in range(count)]
+            self.sources = {name: self.sources.get(name) or Source() for name in names}
+        return self.sources[f"{pane.topic}/{pane.partition}"]
+
+    def _start_replay(self, source: Source) -> None:
+        # The other sources' start marks may be far behind in the log, so this one speaks for them all.
+        if self.mode != "replay":
+            for other in self.sources.values():
+                other.ended = False
+        self.mode, source.ended = "replay", False
+
+    def _follow_mark(self, source: Source, mark: Mark, rules: ClockRules) -> None:
+        source.marked_ms, source.ended = max(source.marked_ms, mark.time_ms), mark.kind == "end"
+        if source.ended and mark.time_ms > self.closed_ms and mark.time_ms not in self.log_ends_ms:
+            self.log_ends_ms.append(mark.time_ms)
+        marked_ms = min(other.marked_ms for other in self.sources.values())
+        if marked_ms > NEVER_MS:
+            self.closed_ms = max(self.closed_ms, marked_ms // rules.slide_ms * rules.slide_ms)
+            self.watermark_ms = max(self.watermark_ms, marked_ms)
+        if all(other.ended for other in self.sources.values()):
+            self.mode = "replayed"
+            for other in self.sources.values():
+                other.progress, other.silent_ms = tuple(_Progress(self.watermark_ms)), 0  # type: ignore[assignment]
+
+    def _follow_points(self, source: Source, pane: Pane, due_ms: Ints, rules: ClockRules) -> None:
+        times_ms = pane.points.time_ms
+        if pane.received_ms is not None:
+            times_ms = np.minimum(times_ms, pane.received_ms)
+        others_ms = min(self._holding_clocks_ms(rules, but=source), default=FOREVER_MS)
+        progress, watermark_ms, first_ms = _follow(
+            _Progress(*source.progress),
+            (self.watermark_ms, others_ms),
+            times_ms,
+            text_keys(pane.points.id),
+            due_ms,
+            rules,
+        )
+        source.progress = tuple(map(int, progress))  # type: ignore[assignment]
+        self._raise_watermark(int(first_ms), rules)
+        self._raise_watermark(int(watermark_ms), rules)
+
+    def _holding_clocks_ms(self, rules: ClockRules, but: Source | None = None) -> list[int]:
+        leader_ms = max(source.clock_ms for source in self.sources.values())
+        return [
+            source.clock_ms
+            for source in self.sources.values()
+            if source is not but
+            and not source.silent_ms
+            and source.clock_ms >= self.watermark_ms - rules.window_ms
+            and not (source.caught_up and NEVER_MS < source.clock_ms < leader_ms - rules.window_ms - DAY_MS)
+        ]
+
+    def _live_watermark_ms(self, rules: ClockRules) -> int:
+        if holding := self._holding_clocks_ms(rules):
+            return min(holding)
+        leader = max(self.sources.values(), key=lambda source: (source.clock_ms, -source.silent_ms))
+        return leader.clock_ms + leader.silent_ms if leader.clock_ms > NEVER_MS else NEVER_MS
+
+    def _raise_watermark(self, time_ms: int, rules: ClockRules) -> None:
+        if time_ms > self.watermark_ms:
+            if self.watermark_ms == NEVER_MS:
+                self.started_ms = time_ms
+            self.watermark_ms = time_ms
+            closable_ms = (time_ms - rules.lateness_ms) // rules.slide_ms * rules.slide_ms
+            self.closed_ms = max(self.closed_ms, closable_ms)
+
+
+@leaf
+def _follow(
+    progress: _Progress,
+    bounds_ms: tuple[int, int],
+    times_ms: Ints,
+    objects: Ints,
+    due_ms: Ints,
+    rules: ClockRules,
+) -> tuple[_Progress, int, int]:
+    """Rules 1 to 3 for one source. `bounds_ms` is the watermark and the other sources' earliest clock.
+
+    Delays `due_ms` for the points whose slide has closed. Returns the new progress, the new watermark,
+    and the first value that the watermark rose to.
+    """
+    clock_ms, ahead, ahead_ms, ahead_before_ms, owner, owner_run = progress
+    watermark_ms, others_ms = bounds_ms
+    first_ms = NEVER_MS
+    for at in range(len(times_ms)):
+        time_ms = times_ms[at]
+        open_ms = ((watermark_ms - rules.lateness_ms) // rules.slide_ms + 1) * rules.slide_ms
+        due_ms[at] = max(due_ms[at], open_ms)
+        owner_run = min(owner_run + 1, _ALONE_AFTER) if owner in (0, objects[at]) else 1
+        owner = objects[at]
+        if time_ms <= max(clock_ms, watermark_ms) + rules.window_ms:
+            clock_ms, ahead = max(clock_ms, time_ms), 0
+        elif ahead >= 2 and (owner_run <= ahead or owner_run == _ALONE_AFTER):
+            low_ms, high_ms = min(ahead_ms, ahead_before_ms), max(ahead_ms, ahead_before_ms)
+            clock_ms, ahead = min(max(time_ms, low_ms), high_ms), 0  # the median of the three
+        else:
+            ahead, ahead_ms, ahead_before_ms = ahead + 1, time_ms, ahead_ms
+        if min(clock_ms, others_ms) > watermark_ms:
+            watermark_ms = min(clock_ms, others_ms)
+            first_ms = watermark_ms if first_ms == NEVER_MS else first_ms
+    return _Progress(clock_ms, ahead, ahead_ms, ahead_before_ms, owner, owner_run), watermark_ms, first_ms

@@ -1,0 +1,32 @@
+"""What the engine is fed: one source's points and its news about time."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from stream_miner.kernels import Ints
+from stream_miner.tracks.points import NO_POINTS, Points
+
+
+class Mark(NamedTuple):
+    """A replay's promise that this source has sent every point before `time_ms`."""
+
+    kind: Literal["start", "slide", "end"]
+    time_ms: int
+
+
+@dataclass(frozen=True)
+class Pane:
+    """Mining is a pure function of the sequence of panes, so every wall-clock fact travels in one."""
+
+    points: Points = NO_POINTS
+    received_ms: Ints | None = None
+    """When Kafka received each point. No point moves the clock past that."""
+    mark: Mark | None = None
+    """A start mark comes before the points; any other comes after them."""
+    idle_ms: int = 0
+    """How much longer the source has been silent, with nothing left to read."""
+    caught_up: bool = False
+    topic: str = ""
+    partition: int = 0
+    partitions: dict[str, int] = field(default_factory=lambda: {"": 1})
+    """The partition count of every input topic: the sources that the clock waits for."""

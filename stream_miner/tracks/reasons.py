@@ -1,0 +1,36 @@
+"""Why a row or message is not mined. Every input row is accepted or counted under exactly one reason."""
+
+from enum import IntEnum
+
+
+class Reason(IntEnum):
+    """Kernels return these numbers, with 0 for an accepted point. Users see the names."""
+
+    malformed = 1
+    too_large = 2
+    bad_id = 3
+    bad_time = 4
+    bad_position = 5
+    invalid = 6
+    empty_trip = 7
+    future = 8
+    stray_time = 9
+    late = 10
+    duplicate = 11
+    too_fast = 12
+
+
+EXPLANATIONS = {
+    Reason.malformed: "not a readable row or JSON point",
+    Reason.too_large: "past a limit of size",
+    Reason.bad_id: "the id is missing or empty",
+    Reason.bad_time: "the time is missing, or is neither RFC 3339 nor a Unix time",
+    Reason.bad_position: "the position is missing, out of range or (0, 0)",
+    Reason.invalid: "the device marked it `valid: false`",
+    Reason.empty_trip: "a trip with no points",
+    Reason.future: "dated after it was received; check `timezone` and the device's clock",
+    Reason.stray_time: "more than 30 days from every other point",
+    Reason.late: "older than its object's last point or than the window; see `window.lateness`",
+    Reason.duplicate: "its object already has a point at this time",
+    Reason.too_fast: "a jump faster than `trips.max_speed` that did not persist",
+}

@@ -1,0 +1,227 @@
+"""Cleans each object's points and cuts them into trips, one slide at a time.
+
+The rules:
+
+1. An object's accepted fixes have strictly rising times. Of several at one time, the first by
+   (lat, lon, trip id, attributes) that rule 3 accepts is kept, so arrival order does not matter.
+2. A fix continues the trip if it has the same trip id, comes within `gap`, and is within `max_speed`
+   of the last accepted fix.
+3. Any other fix would start a trip, and is held until the next one or two decide it. One within
+   `max_speed` of it confirms it. It is rejected if a jump is followed by a return, or if neither
+   confirms it. After `gap` with no verdict, it is accepted only if nothing contradicts it.
+4. Where the input names no trips, a trip ends once the object has stayed within 50 m of one fix for
+   longer than `gap`. Its fixes then have no trip until it leaves that circle.
+
+Held fixes are simply offered again with the next slide, so the kernel keeps no queue.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_miner.config.settings import TripSettings
+from stream_miner.kernels import Ints, Record, Records, kernel, leaf
+from stream_miner.tracks.geodesy import XYZ, distance_m, geocentric
+from stream_miner.tracks.points import FIX, NEVER_MS, NO_POINTS, NO_TRIP, Fixes, Points, text_keys
+from stream_miner.tracks.reasons import Reason
+
+STAY_RADIUS_M = 50.0
+
+TRACK = np.dtype([("label", "i8"), *FIX.descr])
+"""An object's last accepted fix, with the hash of the input's trip id."""
+
+_ACCEPTED, _HELD = 0, -1
+_LATE, _DUPLICATE, _TOO_FAST = int(Reason.late), int(Reason.duplicate), int(Reason.too_fast)
+ANCHOR = np.dtype([("object", "i8"), ("time_ms", "i8"), *XYZ])
+"""A fix that every later fix of its object has stayed near."""
+
+
+class _Rules(NamedTuple):
+    gap_ms: int
+    max_speed_ms: float
+    oldest_ms: int
+    now_ms: int
+
+
+@dataclass(frozen=True)
+class Tracks:
+    """Every object's state between two slides. Both arrays are sorted by object."""
+
+    last: Records = field(default_factory=lambda: np.empty(0, TRACK))
+    anchors: Records = field(default_factory=lambda: np.empty(0, ANCHOR))
+    held: Points = NO_POINTS
+
+
+class Cut(NamedTuple):
+    tracks: Tracks
+    fixes: Fixes
+    rejected: Points
+    reasons: Ints
+
+
+def cut_trips(tracks: Tracks, points: Points, settings: TripSettings, oldest_ms: int, now_ms: int) -> Cut:
+    """Decide a slide's points. New ones before `oldest_ms` are late; `now_ms` times out the held ones."""
+    too_old = points.time_ms < oldest_ms
+    expired = points[too_old] if too_old.any() else NO_POINTS
+    points = Points.join([tracks.held, points[~too_old] if len(expired) else points])
+    objects = text_keys(points.id)
+    order = _canonical_order(points, objects)
+    points = points[order]
+    rows = np.zeros(len(points), FIX)
+    rows["object"], rows["time_ms"] = objects[order], points.time_ms
+    rows["x"], rows["y"], rows["z"] = geocentric(points.lat, points.lon)
+    rules = _Rules(settings.gap_ms, settings.max_speed_ms, oldest_ms, now_ms)
+    verdicts, last, anchors = _cut(tracks.last, tracks.anchors, rows, text_keys(points.trip), rules)
+    rejected = np.flatnonzero(verdicts > 0)
+    return Cut(
+        Tracks(last, anchors, points[np.flatnonzero(verdicts == _HELD)]),
+        Fixes(points, rows)[np.flatnonzero(verdicts == _ACCEPTED)],
+        Points.join([expired, points[rejected]]),
+        np.concatenate([np.full(len(expired), _LATE), verdicts[rejected]]),
+    )
+
+
+def _canonical_order(points: Points, objects: Ints) -> Ints:
+    """By object and time. The costly further keys are compared only among points that tie."""
+    order = np.lexsort((points.time_ms, objects))
+    same = (np.diff(objects[order]) == 0) & (np.diff(points.time_ms[order]) == 0)
+    if same.any():
+        places = np.flatnonzero(np.append(same, False) | np.insert(same, 0, False))
+        tied = order[places]
+        texts = [text_keys(values[tied]) for _, values in sorted(points.attributes.items())]
+        keys = (text_keys(points.trip[tied]), points.lon[tied], points.lat[tied], points.time_ms[tied])
+        order[places] = tied[np.lexsort((*texts, *keys, objects[tied]))]
+    return order
+
+
+@leaf
+def trip_key(owner: int, start_ms: int) -> int:
+    """The SplitMix64 hash of an object's key and a start time. It is odd, so never `NO_TRIP`."""
+    word = np.uint64(np.int64(owner)) + np.uint64(np.int64(start_ms)) * np.uint64(0x9E3779B97F4A7C15)
+    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return int(np.int64((word ^ (word >> np.uint64(31))) >> np.uint64(1))) | 1
+
+
+@leaf
+def _reachable(a: Record, b: Record, rules: _Rules) -> bool:
+    return bool(distance_m(a, b) * 1000.0 <= rules.max_speed_ms * (b["time_ms"] - a["time_ms"]))
+
+
+@leaf
+def _decide(last: Record, rows: Records, at: int, stop: int, rules: _Rules) -> int:
+    """Rule 3, for the fix `rows[at]`; its object's later fixes run up to `stop`."""
+    fix = rows[at]
+    recent = fix["time_ms"] - last["time_ms"] <= rules.gap_ms
+    jumped = recent and not _reachable(last, fix, rules)
+    witnesses, witness_ms = 0, fix["time_ms"]
+    for later in range(at + 1, stop):
+        other = rows[later]
+        if other["time_ms"] - fix["time_ms"] > rules.gap_ms:
+            break
+        if other["time_ms"] == fix["time_ms"]:
+            continue
+        if other["time_ms"] > witness_ms:  # a batch uploaded twice is still one witness
+            if witnesses == 2:
+                break
+            witnesses, witness_ms = witnesses + 1, other["time_ms"]
+        if _reachable(fix, other, rules):
+            return _ACCEPTED
+        if jumped and _reachable(last, other, rules):
+            return _TOO_FAST
+    if witnesses < 2 and rules.now_ms - fix["time_ms"] <= rules.gap_ms:
+        return _HELD
+    vouched_for = not jumped if recent else witnesses == 0
+    return _ACCEPTED if vouched_for else _TOO_FAST
+
+
+@leaf
+def _stay(anchors: Records, first: int, stop: int, fix: Record) -> int:
+    """Drop the anchors that `fix` has left, add it as one, and return the new `stop`."""
+    kept = first
+    for anchor in range(first, stop):
+        if distance_m(anchors[anchor], fix) <= STAY_RADIUS_M:
+            anchors[kept] = anchors[anchor]
+            kept += 1
+    if kept > first and distance_m(anchors[kept - 1], fix) == 0:  # the older twin would always win
+        return kept
+    new = anchors[kept]
+    new["object"], new["time_ms"] = fix["object"], fix["time_ms"]
+    new["x"], new["y"], new["z"] = fix["x"], fix["y"], fix["z"]
+    return kept + 1
+
+
+@leaf
+def _follow(
+    last: Record,
+    anchors: Records,
+    span: tuple[int, int],
+    rows: Records,
+    labels: Ints,
+    verdicts: Ints,
+    rules: _Rules,
+) -> int:
+    """Decide one object's rows. Its anchors are `anchors[span[0]:span[1]]`; returns their new end."""
+    first, stop = span
+    for at in range(len(rows)):
+        fix = rows[at]
+        if fix["time_ms"] <= last["time_ms"]:
+            verdicts[at] = _DUPLICATE if fix["time_ms"] == last["time_ms"] else _LATE
+            continue
+        trip, start_ms = last["trip"], last["trip_start_ms"]
+        if (
+            labels[at] != last["label"]
+            or fix["time_ms"] - last["time_ms"] > rules.gap_ms
+            or not _reachable(last, fix, rules)
+            or (trip == NO_TRIP and distance_m(anchors[first], fix) > STAY_RADIUS_M)
+        ):
+            verdicts[at] = _decide(last, rows, at, len(rows), rules)
+            if verdicts[at] == _HELD:
+                verdicts[at:] = _HELD
+                break
+            if verdicts[at] != _ACCEPTED:
+                continue
+            trip, start_ms, stop = trip_key(fix["object"], fix["time_ms"]), fix["time_ms"], first
+        fix["trip"], fix["trip_start_ms"] = trip, start_ms
+        if labels[at] == 0 and trip != NO_TRIP:
+            stop = _stay(anchors, first, stop, fix)
+            if fix["time_ms"] - anchors[first]["time_ms"] > rules.gap_ms:
+                trip, stop = NO_TRIP, first + 1
+        last["trip"], last["trip_start_ms"], last["label"] = trip, start_ms, labels[at]
+        last["time_ms"], last["x"], last["y"], last["z"] = fix["time_ms"], fix["x"], fix["y"], fix["z"]
+    return stop
+
+
+@kernel
+def _cut(
+    old: Records, old_anchors: Records, rows: Records, labels: Ints, rules: _Rules
+) -> tuple[Ints, Records, Records]:
+    """Merge the objects' states with their rows, all sorted by object. Fills in the rows' trips."""
+    verdicts = np.zeros(len(rows), np.int64)
+    objects = len(old) + 1
+    for row in range(1, len(rows)):
+        objects += rows[row]["object"] != rows[row - 1]["object"]
+    new = np.zeros(objects, TRACK)
+    anchors = np.empty(len(old_anchors) + len(rows), ANCHOR)
+    known = row = old_anchor = count = stop = 0
+    while known < len(old) or row < len(rows):
+        if row == len(rows) or (known < len(old) and old[known]["object"] <= rows[row]["object"]):
+            new[count] = old[known]
+            known += 1
+        else:
+            new[count]["object"], new[count]["time_ms"] = rows[row]["object"], NEVER_MS
+        last, first, first_row = new[count], stop, row
+        while old_anchor < len(old_anchors) and old_anchors[old_anchor]["object"] == last["object"]:
+            anchors[stop] = old_anchors[old_anchor]
+            old_anchor, stop = old_anchor + 1, stop + 1
+        while row < len(rows) and rows[row]["object"] == last["object"]:
+            row += 1
+        own = slice(first_row, row)
+        stop = _follow(last, anchors, (first, stop), rows[own], labels[own], verdicts[own], rules)
+        # An object is forgotten once no fix that is held or could still arrive can continue its trip.
+        if last["time_ms"] >= rules.oldest_ms - 2 * rules.gap_ms:
+            count += 1
+        else:
+            stop = first
+    return verdicts, new[:count].copy(), anchors[:stop].copy()
