@@ -2,6 +2,7 @@
 
 Numba checks a cached kernel only against its own file, yet a kernel's machine code includes every
 kernel that it calls. So the cache is stamped here with all the source files that define kernels.
+The stamp goes into the version, which numba checks before it unpickles types that may be gone.
 """
 
 import hashlib
@@ -12,6 +13,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic, overload
 from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
@@ -31,7 +34,7 @@ def _stamp(folder: Path) -> str:
     digest = hashlib.sha256()
     for path in sorted({*folder.glob("*.py"), *package.glob("*.py"), *package.glob("tracks/*.py")}):
         source = path.read_bytes()
-        if b"@kernel" in source or b"@leaf" in source:
+        if b"stream_miner.kernels" in source or path.name == "kernels.py":
             digest.update(source)
     return digest.hexdigest()
 
@@ -39,7 +42,7 @@ def _stamp(folder: Path) -> str:
 def _compile(function: _F, **options: Any) -> _F:
     compiled = numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
     if compiled is not function:  # NUMBA_DISABLE_JIT leaves the function as it is
-        compiled._cache._cache_file._source_stamp = _stamp(Path(function.__code__.co_filename).parent)
+        compiled._cache._cache_file._version += _stamp(Path(function.__code__.co_filename).parent)
     return cast(_F, compiled)
 
 
@@ -56,6 +59,31 @@ def leaf(function: _F) -> _F:
     return _compile(function, _nrt=False)
 
 
+def inline(function: _F) -> _F:
+    """A `leaf` that is compiled into each caller, for a small step of a hot loop."""
+    return _compile(function, _nrt=False, forceinline=True)
+
+
+def prefetch(array: Records, row: int) -> None:
+    """Start to load a row into the processor's cache. Only compiled code does anything."""
+
+
+@intrinsic
+def _prefetch_address(_: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        builder.call(function, [builder.inttoptr(arguments[0], pointer), word(0), word(3), word(1)])
+
+    return numba.void(numba.intp), generate
+
+
+@overload(prefetch, strict=False, jit_options={"_nrt": False, "forceinline": True})
+def _compiled_prefetch(array: Any, row: Any) -> Any:
+    return lambda array, row: _prefetch_address(np.intp(array.ctypes.data) + row * array.strides[0])
+
+
 def grown(array: Records, size: int) -> Records:
     """`array` itself if it has `size` rows, else a longer copy whose new rows are zero."""
     if size <= len(array):
@@ -65,7 +93,7 @@ def grown(array: Records, size: int) -> Records:
     return larger
 
 
-@leaf
+@inline
 def popcount(word: np.uint64) -> int:
     """The number of set bits. LLVM recognises this sequence and emits one instruction."""
     word = word - ((word >> np.uint64(1)) & np.uint64(0x5555555555555555))
@@ -74,7 +102,7 @@ def popcount(word: np.uint64) -> int:
     return int(np.int64((word * np.uint64(0x0101010101010101)) >> np.uint64(56)))
 
 
-@leaf
+@inline
 def probe(table: Ints, key: int) -> int:
     """The row of a hash table that holds `key`, or the free row where it belongs.
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from stream_miner.kernels import Floats, Record, leaf
+from stream_miner.kernels import Floats, Record, inline
 
 if TYPE_CHECKING:
     from pyproj import Transformer
@@ -36,7 +36,7 @@ def geocentric(lat: Floats, lon: Floats) -> tuple[Floats, Floats, Floats]:
     return tuple(np.atleast_1d(axis) for axis in _transformer().transform(x, y, z, inplace=True))  # type: ignore[return-value]
 
 
-@leaf
+@inline
 def distance_m(a: Record, b: Record) -> float:
     """Between two records that have the `XYZ` fields."""
     return math.sqrt((a["x"] - b["x"]) ** 2 + (a["y"] - b["y"]) ** 2 + (a["z"] - b["z"]) ** 2)

@@ -1,93 +1,30 @@
 """An upper bound on a stretch's support, far cheaper than the exact count.
 
-A supporter passes within the tolerance of every point of the stretch. So the plane is cut into small
-*patches*, each with a bitset of the trips that pass near it, and the bitsets along the stretch are ANDed.
+A supporter passes within the tolerance of every point of the stretch, so it is in the bitset of every
+patch along it. That alone would count the traffic on the other side of the road. But if the stretch
+starts more than the tolerance behind a straight line and ends more than that beyond it, so does a
+supporter, which must therefore cross the line forwards, through a gate near the stretch.
 
-A bitset is made when first needed, and catches up with its cell's list on each use. It keeps the bits of
-segments that have expired, which only loosens the bound. No result depends on this cache.
+The bitsets are ANDed from the cheapest to the tightest, and only until the bound is low enough.
 """
 
 import math
-from typing import NamedTuple
 
-import numpy as np
-
-from stream_miner.kernels import Ints, Record, Records, Words, leaf, popcount, probe
-from stream_miner.miners.routes.grid import Grid, cell_key, listed, passes, project
+from stream_miner.kernels import Records, Words, inline, leaf, popcount
+from stream_miner.miners.routes.bitsets import HEADINGS, Bitsets, gate, gate_size_m, heading_vector, patch
+from stream_miner.miners.routes.grid import Grid, project
 from stream_miner.miners.routes.index import Index
 from stream_miner.miners.routes.match import Reach, Span
 
-_PATCHES_A_RADIUS = 4
-_BYTES_A_VERTEX = 400
+_COARSE, _FINE = 1, 3
 _MOST_SAMPLES = 8
 """For one segment. More seldom remove a further trip."""
-
-PATCH = np.dtype([("cell", "i4"), ("cursor", "i4"), ("x", "f4"), ("y", "f4")])
-
-
-class Patches(NamedTuple):
-    across: int
-    """Patches along the side of a cell."""
-    table: Ints
-    patches: Records
-    bitsets: Words
-    used: Ints
-    candidates: Words
+_MOST_LANES = 6
+_SAG_M = 1 / (8 * 6_300_000)
+"""Times a chord's length squared: how far the ground can be from it."""
 
 
-def make_patches(index: Index, radius_m: float, words: int) -> Patches:
-    """An empty cache for up to 64 × `words` trips, whose size is in proportion to the window's."""
-    vertices = len(index.store.vertices) + 1000
-    count = min(_BYTES_A_VERTEX * vertices // (8 * words), 2 * vertices)
-    return Patches(
-        min(math.ceil(index.grid.plane.cell_m / radius_m * _PATCHES_A_RADIUS), 256),
-        np.zeros((1 << (2 * count).bit_length(), 2), np.int64),
-        np.zeros(count, PATCH),
-        np.empty((count, words), np.uint64),
-        np.ones(1, np.int64),
-        np.zeros(words, np.uint64),
-    )
-
-
-@leaf
-def _bitset(cache: Patches, grid: Grid, x: float, y: float, reach: Reach) -> int:
-    """The row of `cache.bitsets` for the patch that holds a position, brought up to date."""
-    side_m = grid.plane.cell_m / cache.across
-    column, row = math.floor(x / side_m), math.floor(y / side_m)
-    slot = probe(cache.table, cell_key(column, row))
-    at = cache.table[slot, 1]
-    if at == 0:
-        if cache.used[0] == len(cache.patches):
-            cache.table[:, 1] = 0
-            cache.used[0], slot = 1, probe(cache.table, cell_key(column, row))
-        at = cache.used[0]
-        cache.used[0], cache.table[slot, 0], cache.table[slot, 1] = at + 1, cell_key(column, row), at
-        new = cache.patches[at]
-        new["cell"], new["cursor"] = 0, 0
-        new["x"], new["y"] = (column % cache.across + 0.5) * side_m, (row % cache.across + 0.5) * side_m
-        cache.bitsets[at, :] = 0
-    patch = cache.patches[at]
-    if patch["cell"] == 0:
-        patch["cell"] = grid.table[
-            probe(grid.table, cell_key(column // cache.across, row // cache.across)), 1
-        ]
-    cell = grid.cells[patch["cell"]]
-    if patch["cursor"] < cell["count"]:
-        radius_m = grid.plane.radius_m + side_m * math.sqrt(0.5)
-        _mark(cache.bitsets[at], grid.entries[listed(cell, patch["cursor"])], patch, radius_m)
-        patch["cursor"] = cell["count"]
-    return int(at)
-
-
-@leaf
-def _mark(bits: Words, entries: Records, patch: Record, radius_m: float) -> None:
-    x, y = float(patch["x"]), float(patch["y"])
-    for at in range(len(entries)):
-        line = entries[at]["line"]
-        bits[line >> 6] |= np.uint64(passes(entries[at], x, y, radius_m)) << np.uint64(line & 63)
-
-
-@leaf
+@inline
 def _intersect(candidates: Words, bits: Words) -> int:
     count = 0
     for word in range(len(candidates)):
@@ -98,29 +35,75 @@ def _intersect(candidates: Words, bits: Words) -> int:
 
 @leaf
 def bound_support(
-    cache: Patches, index: Index, polyline: Records, span: Span, reach: Reach, few: int
+    cache: Bitsets, index: Index, polyline: Records, span: Span, reach: Reach, goals: tuple[int, int]
 ) -> tuple[int, int]:
-    """Bound the support of a span that runs backwards, and stop as soon as the bound is `few` or less.
+    """Bound the support of a span that runs backwards. `cache.candidates` gets the trips that are counted.
 
-    Returns the bound and the vertex from which, to the span's origin, it holds. `cache.candidates` has
-    the trips that it counts.
+    Stops once the bound is at most `goals[0]`, and spends no fine patches once it is at most `goals[1]`.
+    Returns the bound and the vertex from which, to the span's origin, it holds.
     """
-    grid = index.grid
-    candidates = cache.candidates[: len(index.alive)]
+    few, enough = goals
+    grid, candidates = index.grid, cache.candidates[: len(index.alive)]
     for word in range(len(candidates)):
         candidates[word] = index.alive[word]
     count = 0
     for vertex in range(span.origin, span.goal - 1, -1):
         x, y = project(grid.plane, polyline[vertex], polyline[vertex], 0.0)
-        count = _intersect(candidates, cache.bitsets[_bitset(cache, grid, x, y, reach)])
+        count = _intersect(candidates, cache.bits[patch(cache, grid, x, y, _COARSE, reach.by_points)])
         if count <= few:
             return count, vertex
-    for vertex in range(span.origin, span.goal, -1):
-        a, b = polyline[vertex], polyline[vertex - 1]
-        samples = min(int((a["along_mm"] - b["along_mm"]) / (1000 * reach.radius_m)), _MOST_SAMPLES)
-        for sample in range(1, samples + 1):
-            x, y = project(grid.plane, a, b, sample / (samples + 1))
-            count = _intersect(candidates, cache.bitsets[_bitset(cache, grid, x, y, reach)])
-            if count <= few:
-                return count, span.goal
+    if _find_crossers(cache, grid, polyline[span.goal : span.origin + 1]):
+        count = _intersect(candidates, cache.spare)
+    for fineness in (_COARSE, _FINE):
+        if count <= (few if fineness == _COARSE else enough):
+            break
+        for vertex in range(span.origin, span.goal - 1, -1):
+            a, b = polyline[vertex], polyline[max(vertex - 1, span.goal)]
+            samples = min(int((a["along_mm"] - b["along_mm"]) / (1000 * reach.radius_m)), _MOST_SAMPLES)
+            for sample in range(fineness == _COARSE, 1 if reach.by_points else samples + 1):
+                x, y = project(grid.plane, a, b, sample / (samples + 1))
+                count = _intersect(
+                    candidates, cache.bits[patch(cache, grid, x, y, fineness, reach.by_points)]
+                )
+                if count <= few:
+                    return count, span.goal
     return count, span.goal
+
+
+@leaf
+def _find_crossers(cache: Bitsets, grid: Grid, stretch: Records) -> bool:
+    """Put into `cache.spare` the trips that cross one line that every supporter must, if there is one."""
+    plane = grid.plane
+    x, y = project(plane, stretch[0], stretch[0], 0.0)
+    to_x, to_y = project(plane, stretch[-1], stretch[-1], 0.0)
+    heading = round(math.atan2(to_y - y, to_x - x) / (2 * math.pi) * HEADINGS) % HEADINGS
+    (hx, hy), (spacing_m, width_m) = heading_vector(heading), gate_size_m(grid)
+    first = math.ceil((x * hx + y * hy + plane.radius_m) / spacing_m)
+    level = math.floor((to_x * hx + to_y * hy - plane.radius_m) / spacing_m)
+    if level < first:
+        return False
+    for _ in range(8):  # the roundest level, which other stretches are the likeliest to share
+        if level & (level - 1) >= first:
+            level &= level - 1
+    rightmost_m, leftmost_m = math.inf, -math.inf
+    for vertex in range(1, len(stretch)):
+        to_x, to_y = project(plane, stretch[vertex], stretch[vertex], 0.0)
+        ahead, forwards = x * hx + y * hy - level * spacing_m, (to_x - x) * hx + (to_y - y) * hy
+        left, leftwards = y * hx - x * hy, (to_y - y) * hx - (to_x - x) * hy
+        length_m = (stretch[vertex]["along_mm"] - stretch[vertex - 1]["along_mm"]) / 1000
+        near_m = plane.radius_m + _SAG_M * length_m * length_m
+        if min(ahead, ahead + forwards) <= near_m and max(ahead, ahead + forwards) >= -near_m:
+            for edge_m in (-near_m, near_m):
+                part = min(max((edge_m - ahead) / forwards, 0.0), 1.0) if forwards != 0.0 else edge_m > 0
+                rightmost_m = min(rightmost_m, left + part * leftwards - near_m)
+                leftmost_m = max(leftmost_m, left + part * leftwards + near_m)
+        x, y = to_x, to_y
+    if leftmost_m - rightmost_m > _MOST_LANES * width_m:
+        return False
+    crossers = cache.spare
+    crossers[:] = 0
+    for lane in range(math.floor(rightmost_m / width_m), math.floor(leftmost_m / width_m) + 1):
+        bits = cache.bits[gate(cache, grid, heading, level, lane)]
+        for word in range(len(crossers)):
+            crossers[word] |= bits[word]
+    return True

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Ints, Record, Records, grown, kernel, leaf, probe, rehashed
+from stream_miner.kernels import Ints, Record, Records, grown, inline, kernel, leaf, probe, rehashed
 from stream_miner.miners.routes.lines import Lines
 from stream_miner.miners.routes.match import FLAT_M
 from stream_miner.tracks.geodesy import distance_m
@@ -63,6 +63,8 @@ class GridStore:
         self.view = Grid(plane, np.zeros((64, 2), np.int64), np.zeros(32, CELL), np.zeros(0, ENTRY))
         self._cells = 1
         self._used = 0
+        self.longest = 0
+        """The most entries that a cell has."""
 
     def add(self, store: Lines, slots: Ints, counts: Ints) -> None:
         """Index the segments that end at the last `counts` vertices of each line."""
@@ -74,9 +76,10 @@ class GridStore:
         count, needed = _count(cells, pairs, touched)
         self.view = Grid(plane, table, cells, grown(entries, self._used + needed))
         self._used = _fill(self.view, touched[:count], self._used, pairs, corners, pieces)
+        self.longest = int(cells["count"][touched[:count]].max(initial=self.longest))
 
 
-@leaf
+@inline
 def project(plane: Plane, a: Record, b: Record, part: float) -> tuple[float, float]:
     """The place on the ground that is `part` of the way from `a` to `b`, in the plane."""
     x, y, z = a["x"], a["y"], a["z"]
@@ -88,12 +91,13 @@ def project(plane: Plane, a: Record, b: Record, part: float) -> tuple[float, flo
     return x * east[0] + y * east[1] + z * east[2], x * north[0] + y * north[1] + z * north[2]
 
 
-@leaf
+@inline
 def cell_key(column: int, row: int) -> int:
-    return (column << 32) + row
+    """Leaves the top bits free: even the smallest patches number under 2**27 from the origin to the rim."""
+    return (column << 30) + row
 
 
-@leaf
+@inline
 def locate(grid: Grid, vertex: Record) -> tuple[int, float, float]:
     """A vertex's cell, and its position from the cell's corner."""
     x, y = project(grid.plane, vertex, vertex, 0.0)
@@ -102,13 +106,13 @@ def locate(grid: Grid, vertex: Record) -> tuple[int, float, float]:
     return grid.table[probe(grid.table, cell_key(column, row)), 1], x - column * cell_m, y - row * cell_m
 
 
-@leaf
+@inline
 def listed(cell: Record, since: int) -> slice:
     """Where a cell's entries are, from the cursor `since` on."""
     return slice(cell["start"] + since, cell["start"] + cell["count"])
 
 
-@leaf
+@inline
 def passes(entry: Record, x: float, y: float, radius_m: float) -> bool:
     """Whether an entry comes within `radius_m` of a position in its cell."""
     wx, wy, dx, dy = x - entry["x"], y - entry["y"], float(entry["dx"]), float(entry["dy"])
@@ -143,13 +147,13 @@ def _pieces(plane: Plane, store: Lines, slots: Ints, counts: Ints) -> Records:
     return pieces[:count]
 
 
-@leaf
+@inline
 def _cells_crossed(low: float, high: float, plane: Plane) -> range:
     low, high = min(low, high) - plane.radius_m, max(low, high) + plane.radius_m
     return range(math.floor(low / plane.cell_m), math.floor(high / plane.cell_m) + 1)
 
 
-@leaf
+@inline
 def _columns(piece: Record, row: int, plane: Plane) -> range:
     """The columns of one row of cells that come within the radius of a piece."""
     low, high = 0.0, 1.0

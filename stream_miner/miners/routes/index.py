@@ -4,13 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Ints, Record, Records, Words, grown, leaf
+from stream_miner.kernels import Ints, Record, Records, Words, grown, inline, leaf, prefetch
 from stream_miner.miners.routes.grid import MARGIN_M, Grid, GridStore, listed, locate, passes, plane_through
-from stream_miner.miners.routes.lines import LineStore, Lines, alive_part
+from stream_miner.miners.routes.lines import Lines, LineStore, alive_part
 from stream_miner.miners.routes.match import STAND, Reach, Span, enter, follow
 
 TALLY = np.dtype([("entries", "i4"), ("reached", "i4"), ("origin", "i4"), ("goal", "i4")])
 """For one line in one `survey`: how many segments it follows the span for, and where on the line."""
+
+_LOOK_AHEAD = 6
+"""Each walk starts on another trip, far away in memory, so its vertices are fetched this early."""
 
 
 class Index(NamedTuple):
@@ -21,6 +24,7 @@ class Index(NamedTuple):
     stands: Records
     tallies: Records
     followers: Ints
+    near: Ints
 
 
 class IndexStore:
@@ -34,6 +38,7 @@ class IndexStore:
         self._stands = np.zeros(0, STAND)
         self._tallies = np.zeros(0, TALLY)
         self._followers = np.zeros(0, np.int64)
+        self._near = np.zeros(0, np.int64)
         self.view = self._view(GridStore(plane_through(np.ones(1, self.store.vertices.dtype), 1, 1)))
 
     def extend(self, slots: Ints, counts: Ints, positions: Records) -> Ints:
@@ -50,21 +55,28 @@ class IndexStore:
         self._stands = grown(self._stands, 2 * store.longest)
         self._tallies = grown(self._tallies, store.count)
         self._followers = grown(self._followers, store.count)
+        self._near = grown(self._near, self._grid.longest + 1)
         self.view = self._view(self._grid)
         refresh(self.view, slots)
         return rows
 
+    def prune(self) -> None:
+        """Drop the entries of dead lines. This spoils every cursor."""
+        _prune(self.view)
+
     def _view(self, grid: GridStore) -> Index:
         alive = self._alive[: (self.store.count + 63) // 64]
-        return Index(self.store.view, grid.view, alive, self._stands, self._tallies, self._followers)
+        return Index(
+            self.store.view, grid.view, alive, self._stands, self._tallies, self._followers, self._near
+        )
 
 
-@leaf
+@inline
 def has(bits: Words, line: int) -> bool:
     return bool(bits[line >> 6] >> np.uint64(line & 63) & np.uint64(1))
 
 
-@leaf
+@inline
 def put(bits: Words, line: int, value: bool) -> None:
     bit = np.uint64(1) << np.uint64(line & 63)
     bits[line >> 6] = bits[line >> 6] | bit if value else bits[line >> 6] & ~bit
@@ -75,6 +87,17 @@ def refresh(index: Index, slots: Ints) -> None:
     """Bring `alive` up to date for lines that grew or shrank."""
     for slot in slots:
         put(index.alive, slot, index.store.lines[slot]["stop"] - index.store.lines[slot]["first"] >= 2)
+
+
+@leaf
+def _prune(index: Index) -> None:
+    for number in range(len(index.grid.cells)):
+        cell, kept = index.grid.cells[number], 0
+        entries = index.grid.entries[listed(cell, 0)]
+        for at in range(len(entries)):
+            entries[kept] = entries[at]
+            kept += has(index.alive, entries[at]["line"])
+        cell["count"] = kept
 
 
 @leaf
@@ -106,23 +129,33 @@ def survey(
     store, tallies, followers, stands = index.store, index.tallies, index.followers, index.stands
     cell, x, y = locate(index.grid, polyline[span.origin])
     entries = index.grid.entries[listed(index.grid.cells[cell], since)]
+    near, nearby = index.near, 0
+    for at in range(len(entries)):
+        near[nearby] = at
+        nearby += has(among, entries[at]["line"])
+    candidates, nearby = nearby, 0
+    for at in range(candidates):
+        near[nearby] = near[at]
+        nearby += passes(entries[near[at]], x, y, reach.radius_m + MARGIN_M)
     count = 0
-    for at in range(len(entries)):
-        line = entries[at]["line"]
-        if has(among, line):
-            if tallies[line]["entries"] == 0:
-                followers[count], tallies[line]["reached"] = line, 0
-                count += 1
-            tallies[line]["entries"] += 1
+    for at in range(nearby):
+        tally = tallies[entries[near[at]]["line"]]
+        if tally["entries"] == 0:
+            followers[count], tally["reached"] = entries[near[at]]["line"], 0
+            count += 1
+        tally["entries"] += 1
     bound, found, whole = count, 0, abs(span.goal - span.origin)
-    for at in range(len(entries)):
+    for at in range(nearby):
         if bound <= few or found >= enough:
             break
-        entry = entries[at]
-        if not has(among, entry["line"]):
-            continue
+        coming = entries[near[min(at + _LOOK_AHEAD, nearby - 1)]]
+        row = store.lines[coming["line"]]["base"] + coming["segment"]
+        prefetch(store.vertices, row + 1)
+        prefetch(store.vertices, row - 1)
+        prefetch(store.vertices, row + (3 if span.goal > span.origin else -3))
+        entry = entries[near[at]]
         tally = tallies[entry["line"]]
-        if tally["reached"] < whole and passes(entry, x, y, reach.radius_m + MARGIN_M):
+        if tally["reached"] < whole:
             reached, place = walk(store, entry, polyline, span, reach, stands)
             if reached > tally["reached"]:
                 tally["reached"], tally["origin"], tally["goal"] = reached, entry["segment"], place
@@ -147,4 +180,6 @@ def furthest(index: Index, polyline: Records, span: Span, reach: Reach) -> tuple
                 reached, _ = walk(index.store, entry, polyline, span, reach, index.stands)
                 if reached > most:
                     most, best = reached, entry["line"]
+                    if most == abs(span.goal - span.origin):
+                        break
     return span.origin + (most if span.goal > span.origin else -most), best

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Ints, Record, Records, grown, leaf
+from stream_miner.kernels import Ints, Record, Records, grown, inline, leaf
 from stream_miner.tracks.geodesy import XYZ, distance_m
 
 VERTEX = np.dtype([*XYZ, ("along_mm", "i8")])
@@ -23,7 +23,7 @@ class Lines(NamedTuple):
     vertices: Records
 
 
-@leaf
+@inline
 def alive_part(line: Record) -> slice:
     return slice(line["base"] + line["first"], line["base"] + line["stop"])
 

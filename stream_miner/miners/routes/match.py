@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Record, Records, leaf
+from stream_miner.kernels import Record, Records, inline
 from stream_miner.tracks.geodesy import distance_m
 
 SLACK_M = 0.001
@@ -43,7 +43,7 @@ class Span(NamedTuple):
     goal: int
 
 
-@leaf
+@inline
 def offsets(a: Record, b: Record, centre: Record) -> tuple[float, float, float]:
     """u·u, u·w and w·w, where u runs from `a` to `b` and w from `a` to `centre`."""
     ux, uy, uz = b["x"] - a["x"], b["y"] - a["y"], b["z"] - a["z"]
@@ -56,7 +56,7 @@ def offsets(a: Record, b: Record, centre: Record) -> tuple[float, float, float]:
     return uu, uw, ww
 
 
-@leaf
+@inline
 def _within(a: Record, b: Record, centre: Record, radius_m: float) -> tuple[float, float]:
     """The part of the segment from `a` to `b` in the circle, as (low, high); low > high if none is."""
     uu, uw, ww = offsets(a, b, centre)
@@ -70,7 +70,7 @@ def _within(a: Record, b: Record, centre: Record, radius_m: float) -> tuple[floa
     return max((uw - root) * scale, 0.0), min((uw + root) * scale, 1.0)
 
 
-@leaf
+@inline
 def enter(line: Records, segment: int, step: int, centre: Record, reach: Reach, stands: Records) -> bool:
     """Set the first stand, if the line begins a visit to `centre`'s circle on this segment."""
     vertex = segment if step > 0 else segment + 1
@@ -86,7 +86,7 @@ def enter(line: Records, segment: int, step: int, centre: Record, reach: Reach, 
     return low <= high
 
 
-@leaf
+@inline
 def advance_path(
     line: Records,
     step: int,
@@ -129,7 +129,7 @@ def advance_path(
     return count
 
 
-@leaf
+@inline
 def follow(line: Records, polyline: Records, span: Span, reach: Reach, stands: Records) -> tuple[int, int]:
     """From the stand that `enter` set: the furthest vertex of `span` that the line follows it to.
 

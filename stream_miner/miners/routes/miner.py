@@ -15,7 +15,7 @@ from stream_miner.kernels import Records
 from stream_miner.miners.interface import Changes, Ending, Pattern
 from stream_miner.miners.routes.growth import grow
 from stream_miner.miners.routes.lines import VERTEX
-from stream_miner.miners.routes.match import SLACK_M, Reach
+from stream_miner.miners.routes.match import SLACK_M, Reach, Span
 from stream_miner.miners.routes.projection import ENTERED, UNCHANGED, Projection, Turn
 from stream_miner.miners.routes.proofs import NO_GAP, Rules, Search, next_gap, unproven
 from stream_miner.miners.routes.routes import Route, RouteSet
@@ -111,7 +111,7 @@ class RouteMiner:
         return Turn(trips.index, trips.trips, trips.notes, self._support, trips.turn)
 
     def _search(self, rules: Rules) -> Search:
-        return Search(self._trips.index, self._routes.index, self._trips.patches, self._trips.proofs, rules)
+        return Search(self._trips.index, self._routes.index, self._trips.bitsets, self._trips.proofs, rules)
 
     def _project_new_routes(self) -> list[str]:
         new = [route for route in self._routes.by_slot.values() if route.projection is None]
@@ -131,7 +131,7 @@ class RouteMiner:
         slots = self._trips.longest_first(unproven(self._search(rules)))
         while (gap := next_gap(search := self._search(rules), slots)) != NO_GAP:
             slots = slots[gap[0] :]
-            slot, start, end = grow(search, slots[0], gap[1], gap[2])
+            slot, (start, end) = grow(search, self._trips.trips["key"], int(slots[0]), Span(*gap[1:]))
             base = self._trips.index.store.lines[slot]["base"]
             fixes = self._trips.fixes_at(slice(base + start, base + end + 1))
             self._routes.add(fixes, np.column_stack((fixes["lon"], fixes["lat"])), self._now_ms)

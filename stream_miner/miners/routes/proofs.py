@@ -16,8 +16,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Ints, Record, Records, kernel, leaf
-from stream_miner.miners.routes.bounds import Patches, bound_support
+from stream_miner.kernels import Ints, Record, Records, inline, kernel, leaf, prefetch
+from stream_miner.miners.routes.bitsets import Bitsets
+from stream_miner.miners.routes.bounds import bound_support
 from stream_miner.miners.routes.grid import locate
 from stream_miner.miners.routes.index import Index, furthest, has, survey
 from stream_miner.miners.routes.match import Reach, Span
@@ -41,17 +42,17 @@ class Rules(NamedTuple):
 class Search(NamedTuple):
     trips: Index
     routes: Index
-    patches: Patches
+    bitsets: Bitsets
     proofs: Records
     rules: Rules
 
 
-@leaf
-def _holds(proof: Record, line: Record, cells: Records, routes: Records, min_support: int) -> bool:
+@inline
+def _holds(proof: Record, vertices: int, cells: Records, routes: Records, min_support: int) -> bool:
     if proof["end"] == 0 or (proof["route"] != NO_ROUTE and not has(routes, proof["route"])):
         return False
     if proof["cell"] == 0:
-        return bool(proof["end"] == line["stop"])
+        return bool(proof["end"] == vertices)
     return bool(proof["bound"] + cells[proof["cell"]]["visits"] - proof["visits"] < min_support)
 
 
@@ -62,11 +63,13 @@ def unproven(search: Search) -> Ints:
     found = np.empty(len(lines), np.int64)
     count = 0
     for slot in range(len(lines)):
-        line = lines[slot]
+        line, coming = lines[slot], lines[min(slot + 2, len(lines) - 1)]
+        for row in range(coming["base"] + coming["first"], coming["base"] + coming["stop"], 2):
+            prefetch(proofs, row)  # hopping from proof to proof defeats the processor's own guesses
         start = line["first"]
         while start < line["stop"] - 1:
             proof = proofs[line["base"] + start]
-            if not _holds(proof, line, cells, search.routes.alive, search.rules.min_support):
+            if not _holds(proof, line["stop"], cells, search.routes.alive, search.rules.min_support):
                 found[count] = slot
                 count += 1
                 break
@@ -85,8 +88,8 @@ def next_gap(search: Search, slots: Ints) -> tuple[int, int, int]:
         start = line["first"]
         while start < line["stop"] - 1:
             proof = proofs[start]
-            if not _holds(proof, line, cells, routes, search.rules.min_support):
-                if not _renew(search, trip, proof):
+            if not _holds(proof, line["stop"], cells, routes, search.rules.min_support):
+                if not _renew(search, trip, start, proof):
                     gap = _prove(search, trip, start, proof)
                     if gap.goal >= 0:
                         return place, gap.origin, gap.goal
@@ -97,11 +100,18 @@ def next_gap(search: Search, slots: Ints) -> tuple[int, int, int]:
 
 
 @leaf
-def _renew(search: Search, trip: Records, proof: Record) -> bool:
-    """Try to keep an exact count, by adding only the trips that have come to support the stretch since."""
-    if proof["end"] == 0 or proof["cursor"] == _NOT_COUNTED:
+def _renew(search: Search, trip: Records, start: int, proof: Record) -> bool:
+    """Try to mend a proof: with another route for one that ended, and by counting only the new supporters."""
+    if proof["end"] == 0 or (proof["cell"] == 0 and proof["end"] != len(trip)):
         return False
     if proof["route"] != NO_ROUTE and not has(search.routes.alive, proof["route"]):
+        covered, route = furthest(search.routes, trip, Span(start, max(proof["end"] - 1, start)), search.rules.cover)
+        if covered < proof["end"] - 1:
+            return False
+        proof["route"] = route
+    if _holds(proof, len(trip), search.trips.grid.cells, search.routes.alive, search.rules.min_support):
+        return True
+    if proof["cursor"] == _NOT_COUNTED:
         return False
     trips, room = search.trips, search.rules.min_support - proof["bound"]
     if room <= 0:
@@ -118,7 +128,7 @@ def _renew(search: Search, trip: Records, proof: Record) -> bool:
     return True
 
 
-@leaf
+@inline
 def _write(search: Search, trip: Records, proof: Record, stretch: Span, bound: int, counted: bool) -> None:
     cell = locate(search.trips.grid, trip[stretch.goal])[0] if stretch.goal < len(trip) else 0
     proof["last"], proof["end"], proof["bound"], proof["cell"] = stretch.origin, stretch.goal, bound, cell
@@ -151,12 +161,13 @@ def _prove(search: Search, trip: Records, start: int, proof: Record) -> Span:
     last = max(furthest(search.routes, trip, Span(end, start), rules.cover)[0] - 1, start)
     while trip[end]["along_mm"] - trip[last]["along_mm"] < rules.min_length_mm:
         last -= 1
-    bound, since = bound_support(search.patches, trips, trip, Span(end, last), rules.support, few)
+    goals = (few, rules.min_support - 1)
+    bound, since = bound_support(search.bitsets, trips, trip, Span(end, last), rules.support, goals)
     if bound < rules.min_support:
         _write(search, trip, proof, Span(since, end), bound, False)
         return proved
     limits = (0, few, rules.min_support)
-    bound, _ = survey(trips, trip, Span(end, last), rules.support, search.patches.candidates, limits)
+    bound, _ = survey(trips, trip, Span(end, last), rules.support, search.bitsets.candidates, limits)
     if bound < rules.min_support:
         _write(search, trip, proof, Span(last, end), bound, True)
         return proved

@@ -38,6 +38,7 @@ class RouteSet:
     def __init__(self, radius_m: float) -> None:
         self._index = IndexStore(radius_m)
         self.by_slot: dict[int, Route] = {}
+        self._removed = 0
 
     @property
     def index(self) -> Index:
@@ -56,6 +57,10 @@ class RouteSet:
     def remove(self, route: Route) -> None:
         self.set_covering(route, False)
         del self.by_slot[route.slot]
+        self._removed += 1
+        if 4 * self._removed > len(self.by_slot):
+            self._removed = 0
+            self._index.prune()
 
     def followers(self, reach: Reach) -> dict[Route, list[Route]]:
         """For each route that others follow from end to end, those others."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from stream_miner.kernels import Ints, Records, grown, leaf
-from stream_miner.miners.routes.bounds import Patches, make_patches
+from stream_miner.miners.routes.bitsets import Bitsets, make_bitsets
 from stream_miner.miners.routes.index import Index, IndexStore, put
 from stream_miner.miners.routes.proofs import PROOF
 from stream_miner.tracks.geodesy import XYZ
@@ -19,13 +19,12 @@ class TripWindow:
     """A turn is one `expire` and one `add`."""
 
     def __init__(self, radius_m: float) -> None:
-        self.radius_m = radius_m
         self.turn = 1
         self.added = 0
         self.trips = np.zeros(0, TRIP)
         self._index = IndexStore(radius_m, NOTE, PROOF)
         self._slots: dict[int, int] = {}
-        self._patches: Patches | None = None
+        self._bitsets: Bitsets | None = None
 
     @property
     def index(self) -> Index:
@@ -40,11 +39,11 @@ class TripWindow:
         return self._index.store.columns[1]
 
     @property
-    def patches(self) -> Patches:
+    def bitsets(self) -> Bitsets:
         words = len(self.index.alive)
-        if self._patches is None or words > len(self._patches.candidates):
-            self._patches = make_patches(self.index, self.radius_m, 2 * words if self.turn > 2 else words + 1)
-        return self._patches
+        if self._bitsets is None or words > len(self._bitsets.candidates):
+            self._bitsets = make_bitsets(self.index, 2 * words if self.turn > 2 else words + 1)
+        return self._bitsets
 
     def expire(self, oldest_ms: int) -> None:
         self.turn += 1
