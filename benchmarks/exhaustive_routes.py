@@ -8,7 +8,7 @@ import numpy as np
 from numba import njit
 
 from stream_miner.miners.routes import RouteMiner
-from stream_miner.miners.routes.grid import MARGIN_M, listed, locate, passes
+from stream_miner.miners.routes.grid import look_up
 from stream_miner.miners.routes.lines import alive_part
 from stream_miner.miners.routes.match import SLACK_M, STAND, Reach, advance_path, enter
 
@@ -46,12 +46,11 @@ def _grow(index, trip, start, reach, min_support, stands, database):
     A row of the projected database is a supporter, and where its stands begin and end.
     """
     store = index.store
-    cell, x, y = locate(index.grid, trip[start])
-    entries = index.grid.entries[listed(index.grid.cells[cell], 0)]
+    entries = index.grid.entries[look_up(index.grid, trip[start], np.int64(0), reach)]
     rows = used = 0
     for at in range(len(entries)):
         entry = entries[at]
-        if passes(entry, x, y, reach.radius_m + MARGIN_M):
+        if index.grid.flags[at]:
             line = store.vertices[alive_part(store.lines[entry["line"]])]
             if enter(line, entry["segment"], 1, trip[start], reach, stands[used:]):
                 if rows == 0 or database[rows - 1, 0] != entry["line"]:

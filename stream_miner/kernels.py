@@ -64,6 +64,11 @@ def inline(function: _F) -> _F:
     return _compile(function, _nrt=False, forceinline=True)
 
 
+def vectorised(function: _F) -> _F:
+    """A `leaf` whose floating-point steps may be reordered. Only for a filter that has a margin."""
+    return _compile(function, _nrt=False, fastmath=True)
+
+
 def prefetch(array: Records, row: int) -> None:
     """Start to load a row into the processor's cache. Only compiled code does anything."""
 

@@ -1,1 +1,18 @@
-def main(): ...
+"""The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import os
+import sys
+
+from stream_miner.errors import InputError, ServiceError
+
+
+def main() -> None:
+    from stream_miner.cli.commands import app
+
+    try:
+        app(prog_name="stream-miner")
+    except BrokenPipeError:  # `| head` has all that it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (InputError, ServiceError, OSError) as error:
+        print(f"stream-miner: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

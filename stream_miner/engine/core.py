@@ -16,7 +16,7 @@ from stream_miner.tracks.panes import Pane
 from stream_miner.tracks.points import FOREVER_MS, NEVER_MS, Points
 from stream_miner.tracks.reasons import Reason
 from stream_miner.tracks.trips import Tracks, cut_trips
-from stream_miner.tracks.window import Window
+from stream_miner.tracks.window import Window, slide_end_ms
 
 
 class Slide(NamedTuple):
@@ -33,7 +33,7 @@ class Engine:
     """A pure function of the panes that it is fed.
 
     To rebuild one, make it from a `snapshot` taken when `end_ms` was at or before the window's start,
-    `catch_up` on the panes since, and `recall` the latest `memory`.
+    `take` and `catch_up` on each pane since, and `recall` the latest `memory`.
     """
 
     def __init__(self, config: Config, snapshot: Json | None = None) -> None:
@@ -42,29 +42,41 @@ class Engine:
         self.end_ms = NEVER_MS
         """The end of the last closed slide."""
         self._newest_ms = NEVER_MS
+        self._heartbeat = False
         self._clock = Clock()
         self._tracks = Tracks()
         self._pending: dict[int, list[Points]] = {}
         carries = self._restore(snapshot) if snapshot else {}
         self._miners = {name: Lanes(config, name, carries.get(name)) for name in config.miners}
 
-    def feed(self, pane: Pane) -> Iterator[Slide]:
-        """Take in a pane, and yield each slide that it closes. The caller must exhaust the iterator."""
-        for slide in self._close_slides(pane):
+    def take(self, pane: Pane) -> None:
+        """Take in a pane. The slides of the last one must have been closed."""
+        self._hold(pane.points, self._clock.advance(pane, self._rules))
+        self._heartbeat = pane.idle_ms > 0
+
+    def slides(self) -> Iterator[Slide]:
+        """Close and mine each slide that is ready. The engine is consistent at every yield."""
+        while (end_ms := self._next_end_ms()) <= self._clock.closed_ms:
+            slide = self._close(end_ms)
             for miner in self._miners.values():
-                slide.events.extend(miner.events(slide.end_ms))
+                slide.events.extend(miner.events(end_ms))
             yield slide
 
-    def catch_up(self, pane: Pane) -> None:
-        """Take in a pane whose events were already published."""
-        for _ in self._close_slides(pane):
-            pass
+    def feed(self, pane: Pane) -> Iterator[Slide]:
+        self.take(pane)
+        return self.slides()
+
+    def catch_up(self, until_ms: int) -> None:
+        """Close the slides that are ready, up to one whose events were published, without mining them."""
+        while (end_ms := self._next_end_ms()) <= min(self._clock.closed_ms, until_ms):
+            self._close(end_ms)
 
     def snapshot(self) -> Json:
         """All that later panes depend on, except the window. Its leaves are JSON values, arrays and `Points`."""
         return {
             "end_ms": self.end_ms,
             "newest_ms": self._newest_ms,
+            "heartbeat": self._heartbeat,
             "clock": asdict(self._clock),
             "tracks": dict(vars(self._tracks)),
             "pending": [(due_ms, Points.join(parts)) for due_ms, parts in self._pending.items()],
@@ -87,18 +99,19 @@ class Engine:
         return events
 
     def _restore(self, snapshot: Json) -> Json:
-        self.end_ms, self._newest_ms = snapshot["end_ms"], snapshot["newest_ms"]
+        slide_ms = self._rules.slide_ms  # which may have changed, so the times are put on its grid
+        self.end_ms = max(snapshot["end_ms"] // slide_ms * slide_ms, NEVER_MS)
+        self._newest_ms, self._heartbeat = snapshot["newest_ms"], snapshot["heartbeat"]
         clock = snapshot["clock"]
-        sources = {name: Source(**source) for name, source in clock["sources"].items()}
-        self._clock = Clock(**{**clock, "sources": sources, "log_ends_ms": list(clock["log_ends_ms"])})
+        self._clock = Clock(
+            **{**clock, "sources": {name: Source(**old) for name, old in clock["sources"].items()}}
+        )
+        self._clock.closed_ms = max(clock["closed_ms"] // slide_ms * slide_ms, NEVER_MS)
+        self._clock.log_ends_ms = list(clock["log_ends_ms"])
         self._tracks = Tracks(**snapshot["tracks"])
-        self._pending = {due_ms: [points] for due_ms, points in snapshot["pending"]}
+        for due_ms, points in snapshot["pending"]:
+            self._pending.setdefault(slide_end_ms(due_ms - 1, slide_ms), []).append(points)
         return dict(snapshot["miners"])
-
-    def _close_slides(self, pane: Pane) -> Iterator[Slide]:
-        self._hold(pane.points, self._clock.advance(pane, self._rules))
-        while (end_ms := self._next_end_ms(heartbeat=pane.idle_ms > 0)) <= self._clock.closed_ms:
-            yield self._close(end_ms)
 
     def _hold(self, points: Points, due_ms: Ints) -> None:
         if not len(points):
@@ -110,7 +123,7 @@ class Engine:
         for start, stop in zip(starts, [*starts[1:], len(points)], strict=True):
             self._pending.setdefault(int(due_ms[start]), []).append(points[start:stop])
 
-    def _next_end_ms(self, heartbeat: bool) -> int:
+    def _next_end_ms(self) -> int:
         """The next slide, skipping those that would follow an empty window with another."""
         if self.end_ms > NEVER_MS and (
             len(self._tracks.held) or self._newest_ms >= self.end_ms - self._rules.window_ms
@@ -118,7 +131,7 @@ class Engine:
             return self.end_ms + self._rules.slide_ms
         earliest_ms = self._clock.started_ms - STRAY_MS
         waiting = [due_ms for due_ms in self._pending if due_ms >= earliest_ms]
-        if heartbeat and self._clock.closed_ms > self.end_ms:
+        if self._heartbeat and self._clock.closed_ms > self.end_ms:
             waiting.append(self._clock.closed_ms)
         return min(waiting, default=FOREVER_MS)
 

@@ -9,19 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Ints, Records, Words, inline, leaf, probe
-from stream_miner.miners.routes.grid import MARGIN_M, Grid, cell_key, listed, passes
+from stream_miner.kernels import Flags, Ints, Records, Words, inline, probe, vectorised
+from stream_miner.miners.routes.grid import MARGIN_M, Grid, cell_key, listed, passing
 from stream_miner.miners.routes.index import Index
 
 HEADINGS = 8
+_COSINES = np.cos(2 * np.pi * np.arange(HEADINGS) / HEADINGS)
 _BYTES_A_VERTEX = 400
 
-_SET = np.dtype([("cell", "i4"), ("cursor", "i4")])
+_ROW, _CELL, _CURSOR = 1, 2, 3
+"""The table's columns after the key. They share a cache line, which a lookup's cost depends on."""
 
 
 class Bitsets(NamedTuple):
     table: Ints
-    sets: Records
     bits: Words
     used: Ints
     candidates: Words
@@ -31,10 +32,9 @@ class Bitsets(NamedTuple):
 def make_bitsets(index: Index, words: int) -> Bitsets:
     """An empty cache for up to 64 × `words` trips, whose size is in proportion to the window's."""
     vertices = len(index.store.vertices) + 1000
-    count = min(_BYTES_A_VERTEX * vertices // (8 * words), vertices)
+    count = min(_BYTES_A_VERTEX * vertices // (8 * words), vertices // 2)
     return Bitsets(
-        np.zeros((1 << (3 * count // 2).bit_length(), 2), np.int64),
-        np.zeros(count, _SET),
+        np.zeros((1 << (4 * count // 3).bit_length(), 4), np.int64),
         np.empty((count, words), np.uint64),
         np.ones(1, np.int64),
         np.zeros(words, np.uint64),
@@ -45,26 +45,31 @@ def make_bitsets(index: Index, words: int) -> Bitsets:
 @inline
 def _unread(cache: Bitsets, grid: Grid, key: int, x: float, y: float) -> tuple[int, slice, float, float]:
     """A set's row, the entries that it has yet to see, and its centre (x, y) from their cell's corner."""
-    slot = probe(cache.table, key)
-    row = cache.table[slot, 1]
-    if row == 0:
-        if cache.used[0] == len(cache.sets):
-            cache.table[:, 1] = 0
-            cache.used[0], slot = 1, probe(cache.table, key)
-        row = cache.used[0]
-        cache.used[0], cache.table[slot, 0], cache.table[slot, 1] = row + 1, key, row
-        cache.sets[row]["cell"], cache.sets[row]["cursor"], cache.bits[row, :] = 0, 0, 0
-    known, cell_m = cache.sets[row], grid.plane.cell_m
-    cell_column, cell_row = math.floor(x / cell_m), math.floor(y / cell_m)
-    if known["cell"] == 0:
-        known["cell"] = grid.table[probe(grid.table, cell_key(cell_column, cell_row)), 1]
-    cell = grid.cells[known["cell"]]
-    unread = listed(cell, known["cursor"])
-    known["cursor"] = cell["count"]
-    return row, unread, x - cell_column * cell_m, y - cell_row * cell_m
+    known = cache.table[probe(cache.table, key)]
+    if known[_ROW] == 0:
+        if cache.used[0] == len(cache.bits):
+            cache.table[:, :] = 0
+            cache.used[0], known = 1, cache.table[probe(cache.table, key)]
+        known[0], known[_ROW], cache.bits[cache.used[0], :] = key, cache.used[0], 0
+        cache.used[0] += 1
+    cell_m = grid.plane.cell_m
+    column, row = math.floor(x / cell_m), math.floor(y / cell_m)
+    if known[_CELL] == 0:
+        known[_CELL] = grid.table[probe(grid.table, cell_key(column, row)), 1]
+    cell = grid.cells[known[_CELL]]
+    unread = listed(cell, known[_CURSOR])
+    known[_CURSOR] = cell["count"]
+    return known[_ROW], unread, x - column * cell_m, y - row * cell_m
 
 
-@leaf
+@inline
+def _add_flagged(bits: Words, entries: Records, flags: Flags) -> None:
+    for at in range(len(entries)):
+        line = np.uint64(entries[at]["line"])
+        bits[line >> np.uint64(6)] |= np.uint64(flags[at]) << (line & np.uint64(63))
+
+
+@inline
 def patch(cache: Bitsets, grid: Grid, x: float, y: float, fineness: int, by_points: bool) -> int:
     """The row of the trips that may be within the tolerance of a position, or have a vertex there.
 
@@ -75,22 +80,16 @@ def patch(cache: Bitsets, grid: Grid, x: float, y: float, fineness: int, by_poin
     column, row = math.floor(x / side_m), math.floor(y / side_m)
     key = cell_key(column, row) + ((HEADINGS + fineness) << 59)
     at, unread, x, y = _unread(cache, grid, key, (column + 0.5) * side_m, (row + 0.5) * side_m)
-    bits, entries, radius_m = cache.bits[at], grid.entries[unread], plane.radius_m + side_m * math.sqrt(0.5)
-    for place in range(len(entries)):
-        entry = entries[place]
-        if by_points:
-            wx, wy = x - entry["x"], y - entry["y"]
-            near = min(wx * wx + wy * wy, (wx - entry["dx"]) ** 2 + (wy - entry["dy"]) ** 2) <= radius_m**2
-        else:
-            near = passes(entry, x, y, radius_m)
-        bits[entry["line"] >> 6] |= np.uint64(near) << np.uint64(entry["line"] & 63)
+    entries = grid.entries[unread]
+    if len(entries):
+        passing(entries, x, y, plane.radius_m + side_m * math.sqrt(0.5), by_points, grid.flags)
+        _add_flagged(cache.bits[at], entries, grid.flags)
     return at
 
 
 @inline
 def heading_vector(heading: int) -> tuple[float, float]:
-    angle = 2 * math.pi * heading / HEADINGS
-    return math.cos(angle), math.sin(angle)
+    return _COSINES[heading], _COSINES[(heading - HEADINGS // 4) % HEADINGS]
 
 
 @inline
@@ -99,7 +98,7 @@ def gate_size_m(grid: Grid) -> tuple[float, float]:
     return grid.plane.radius_m / 4, 2 * (grid.plane.radius_m - MARGIN_M)
 
 
-@leaf
+@inline
 def gate(cache: Bitsets, grid: Grid, heading: int, level: int, lane: int) -> int:
     """The row of the trips that may cross a gate forwards.
 
@@ -109,13 +108,21 @@ def gate(cache: Bitsets, grid: Grid, heading: int, level: int, lane: int) -> int
     ahead_m, left_m = level * spacing_m, (lane + 0.5) * width_m
     key = cell_key(level, lane) + (heading << 59)
     at, unread, x, y = _unread(cache, grid, key, ahead_m * hx - left_m * hy, ahead_m * hy + left_m * hx)
-    bits, entries, side_m = cache.bits[at], grid.entries[unread], grid.plane.radius_m
-    for place in range(len(entries)):
-        entry = entries[place]
+    _crossing(grid.entries[unread], x, y, hx, hy, grid.plane.radius_m, grid.flags)
+    _add_flagged(cache.bits[at], grid.entries[unread], grid.flags)
+    return at
+
+
+@vectorised
+def _crossing(
+    entries: Records, x: float, y: float, hx: float, hy: float, side_m: float, flags: Flags
+) -> None:
+    for at in range(len(entries)):
+        entry = entries[at]
         wx, wy = entry["x"] - x, entry["y"] - y
         ahead, forwards = wx * hx + wy * hy, entry["dx"] * hx + entry["dy"] * hy
         left, leftwards = wy * hx - wx * hy, entry["dy"] * hx - entry["dx"] * hy
         crosses = (ahead <= MARGIN_M) & (ahead + forwards >= -MARGIN_M) & (forwards > -MARGIN_M)
-        beside = (min(left, left + leftwards) <= side_m) & (max(left, left + leftwards) >= -side_m)
-        bits[entry["line"] >> 6] |= np.uint64(crosses & beside) << np.uint64(entry["line"] & 63)
-    return at
+        flags[at] = (
+            crosses & (min(left, left + leftwards) <= side_m) & (max(left, left + leftwards) >= -side_m)
+        )

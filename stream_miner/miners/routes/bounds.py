@@ -10,13 +10,15 @@ The bitsets are ANDed from the cheapest to the tightest, and only until the boun
 
 import math
 
+import numpy as np
+
 from stream_miner.kernels import Records, Words, inline, leaf, popcount
 from stream_miner.miners.routes.bitsets import HEADINGS, Bitsets, gate, gate_size_m, heading_vector, patch
 from stream_miner.miners.routes.grid import Grid, project
 from stream_miner.miners.routes.index import Index
 from stream_miner.miners.routes.match import Reach, Span
 
-_COARSE, _FINE = 1, 3
+_COARSE, _FINE = np.int64(1), np.int64(3)
 _MOST_SAMPLES = 8
 """For one segment. More seldom remove a further trip."""
 _MOST_LANES = 6
@@ -39,7 +41,7 @@ def bound_support(
 ) -> tuple[int, int]:
     """Bound the support of a span that runs backwards. `cache.candidates` gets the trips that are counted.
 
-    Stops once the bound is at most `goals[0]`, and spends no fine patches once it is at most `goals[1]`.
+    Stops once the bound is at most `goals[0]`. Once it is at most `goals[1]`, it skips the costly steps.
     Returns the bound and the vertex from which, to the span's origin, it holds.
     """
     few, enough = goals
@@ -55,7 +57,7 @@ def bound_support(
     if _find_crossers(cache, grid, polyline[span.goal : span.origin + 1]):
         count = _intersect(candidates, cache.spare)
     for fineness in (_COARSE, _FINE):
-        if count <= (few if fineness == _COARSE else enough):
+        if count <= enough:
             break
         for vertex in range(span.origin, span.goal - 1, -1):
             a, b = polyline[vertex], polyline[max(vertex - 1, span.goal)]
@@ -65,12 +67,12 @@ def bound_support(
                 count = _intersect(
                     candidates, cache.bits[patch(cache, grid, x, y, fineness, reach.by_points)]
                 )
-                if count <= few:
+                if count <= enough:
                     return count, span.goal
     return count, span.goal
 
 
-@leaf
+@inline
 def _find_crossers(cache: Bitsets, grid: Grid, stretch: Records) -> bool:
     """Put into `cache.spare` the trips that cross one line that every supporter must, if there is one."""
     plane = grid.plane

@@ -12,9 +12,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Ints, Record, Records, grown, inline, kernel, leaf, probe, rehashed
+from stream_miner.kernels import (
+    Flags,
+    Ints,
+    Record,
+    Records,
+    grown,
+    inline,
+    kernel,
+    leaf,
+    probe,
+    rehashed,
+    vectorised,
+)
 from stream_miner.miners.routes.lines import Lines
-from stream_miner.miners.routes.match import FLAT_M
+from stream_miner.miners.routes.match import FLAT_M, Reach
 from stream_miner.tracks.geodesy import distance_m
 
 MARGIN_M = 0.25
@@ -46,6 +58,8 @@ class Grid(NamedTuple):
     table: Ints
     cells: Records
     entries: Records
+    flags: Flags
+    """Scratch space, longer than any list."""
 
 
 def plane_through(positions: Records, cell_m: float, radius_m: float) -> Plane:
@@ -60,23 +74,22 @@ def plane_through(positions: Records, cell_m: float, radius_m: float) -> Plane:
 
 class GridStore:
     def __init__(self, plane: Plane) -> None:
-        self.view = Grid(plane, np.zeros((64, 2), np.int64), np.zeros(32, CELL), np.zeros(0, ENTRY))
+        self.view = Grid(
+            plane, np.zeros((64, 2), np.int64), np.zeros(32, CELL), np.zeros(0, ENTRY), np.zeros(1, np.bool_)
+        )
         self._cells = 1
         self._used = 0
-        self.longest = 0
-        """The most entries that a cell has."""
 
     def add(self, store: Lines, slots: Ints, counts: Ints) -> None:
         """Index the segments that end at the last `counts` vertices of each line."""
-        plane, table, cells, entries = self.view
+        plane, table, cells, entries, flags = self.view
         pieces = _pieces(plane, store, slots, counts)
         table, pairs, corners, self._cells = _pair_up(plane, table, self._cells, pieces)
         cells = grown(cells, self._cells)
         touched = np.empty(min(len(pairs), self._cells), np.int64)
-        count, needed = _count(cells, pairs, touched)
-        self.view = Grid(plane, table, cells, grown(entries, self._used + needed))
+        count, needed, longest = _count(cells, pairs, touched)
+        self.view = Grid(plane, table, cells, grown(entries, self._used + needed), grown(flags, longest + 1))
         self._used = _fill(self.view, touched[:count], self._used, pairs, corners, pieces)
-        self.longest = int(cells["count"][touched[:count]].max(initial=self.longest))
 
 
 @inline
@@ -107,17 +120,32 @@ def locate(grid: Grid, vertex: Record) -> tuple[int, float, float]:
 
 
 @inline
+def look_up(grid: Grid, vertex: Record, since: int, reach: Reach) -> slice:
+    """The entries of a vertex's cell from a cursor on, with `grid.flags` set for those that may be near."""
+    cell, x, y = locate(grid, vertex)
+    found = listed(grid.cells[cell], since)
+    passing(grid.entries[found], x, y, reach.radius_m + MARGIN_M, reach.by_points, grid.flags)
+    return found
+
+
+@inline
 def listed(cell: Record, since: int) -> slice:
     """Where a cell's entries are, from the cursor `since` on."""
     return slice(cell["start"] + since, cell["start"] + cell["count"])
 
 
-@inline
-def passes(entry: Record, x: float, y: float, radius_m: float) -> bool:
-    """Whether an entry comes within `radius_m` of a position in its cell."""
-    wx, wy, dx, dy = x - entry["x"], y - entry["y"], float(entry["dx"]), float(entry["dy"])
-    part = min(max((wx * dx + wy * dy) / (dx * dx + dy * dy + 1e-9), 0.0), 1.0)
-    return bool((wx - part * dx) ** 2 + (wy - part * dy) ** 2 <= radius_m * radius_m)
+@vectorised
+def passing(entries: Records, x: float, y: float, radius_m: float, by_points: bool, flags: Flags) -> None:
+    """Flag the entries of a cell that come within `radius_m` of a position in it, or that end there."""
+    zero, one, tiny = np.float32(0), np.float32(1), np.float32(1e-9)
+    x32, y32, limit = np.float32(x), np.float32(y), np.float32(radius_m * radius_m)
+    for at in range(len(entries)):
+        entry = entries[at]
+        wx, wy, dx, dy = x32 - entry["x"], y32 - entry["y"], entry["dx"], entry["dy"]
+        part = min(max((wx * dx + wy * dy) / (dx * dx + dy * dy + tiny), zero), one)
+        part = (one if part + part > one else zero) if by_points else part
+        wx, wy = wx - part * dx, wy - part * dy
+        flags[at] = wx * wx + wy * wy <= limit
 
 
 @kernel
@@ -199,9 +227,9 @@ def _room_for(cell: Record) -> int:
 
 
 @leaf
-def _count(cells: Records, pairs: Records, touched: Ints) -> tuple[int, int]:
-    """Set each cell's `coming`. Returns how many cells are `touched`, and how much new room they need."""
-    count = needed = 0
+def _count(cells: Records, pairs: Records, touched: Ints) -> tuple[int, int, int]:
+    """Set each cell's `coming`. Returns how many are `touched`, the new room they need, and the longest list."""
+    count = needed = longest = 0
     for pair in range(len(pairs)):
         cell = cells[pairs[pair, 0]]
         if cell["coming"] == 0:
@@ -209,8 +237,9 @@ def _count(cells: Records, pairs: Records, touched: Ints) -> tuple[int, int]:
             count += 1
         cell["coming"] += 1
     for at in range(count):
-        needed += _room_for(cells[touched[at]])
-    return count, needed
+        cell = cells[touched[at]]
+        needed, longest = needed + _room_for(cell), max(longest, cell["count"] + cell["coming"])
+    return count, needed, longest
 
 
 @leaf

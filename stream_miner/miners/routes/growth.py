@@ -34,12 +34,18 @@ def _supporters(search: Search, stretch: Records) -> Ints:
     """For each supporter: its slot, and the first and last of its vertices inside the match."""
     trips, reach, last = search.trips, search.rules.support, len(stretch) - 1
     bound_support(search.bitsets, trips, stretch, Span(last, 0), reach, (-1, len(trips.followers)))
-    _, count = survey(trips, stretch, Span(0, last), reach, search.bitsets.candidates, (0, -1, len(trips.followers) + 1))
+    _, count = survey(
+        trips, stretch, Span(0, last), reach, search.bitsets.candidates, (0, -1, len(trips.followers) + 1)
+    )
     found, size = np.empty((count, 3), np.int64), 0
     for slot in trips.followers[:count]:
         tally = trips.tallies[slot]
         start = tally["origin"] + (not reach.by_points)
-        found[size, 0], found[size, 1], found[size, 2] = slot, min(start, tally["goal"]), max(tally["goal"], tally["origin"] + 1)
+        found[size, 0], found[size, 1], found[size, 2] = (
+            slot,
+            min(start, tally["goal"]),
+            max(tally["goal"], tally["origin"] + 1),
+        )
         size += tally["reached"] == last
     return found[:size]
 
@@ -53,7 +59,12 @@ def _longest(search: Search, gap: Records, seeds: Ints) -> tuple[int, int, int]:
         trip, first = search.trips.store.vertices[alive_part(line)], line["first"]
         start, end = seeds[seed, 1] - first, seeds[seed, 2] - first
         core = Span(end, start)
-        if bound_support(search.bitsets, search.trips, trip, core, search.rules.support, (-1, len(trip) << 32))[0] < search.rules.min_support:
+        if (
+            bound_support(
+                search.bitsets, search.trips, trip, core, search.rules.support, (-1, len(trip) << 32)
+            )[0]
+            < search.rules.min_support
+        ):
             continue
         reached = _frequent_to(search, trip, Span(start, len(trip) - 1))
         if reached < end and seed > 0:
@@ -61,7 +72,11 @@ def _longest(search: Search, gap: Records, seeds: Ints) -> tuple[int, int, int]:
         end = max(end, reached)
         start = min(start, _frequent_to(search, trip, Span(end, 0)))
         length_mm = trip[end]["along_mm"] - trip[start]["along_mm"]
-        if seed == 0 or (length_mm > best_mm and length_mm >= search.rules.min_length_mm and _covers(search, trip[start : end + 1], gap)):
+        if seed == 0 or (
+            length_mm > best_mm
+            and length_mm >= search.rules.min_length_mm
+            and _covers(search, trip[start : end + 1], gap)
+        ):
             best, best_mm = (seeds[seed, 0], start + first, end + first), length_mm
     return best
 
@@ -86,6 +101,9 @@ def _frequent_to(search: Search, trip: Records, span: Span) -> int:
 def _covers(search: Search, route: Records, gap: Records) -> bool:
     reach, stands, span = search.rules.cover, search.trips.stands, Span(0, len(gap) - 1)
     for segment in range(len(route) - 1):
-        if enter(route, segment, 1, gap[0], reach, stands) and follow(route, gap, span, reach, stands)[0] == span.goal:
+        if (
+            enter(route, segment, 1, gap[0], reach, stands)
+            and follow(route, gap, span, reach, stands)[0] == span.goal
+        ):
             return True
     return False

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_miner.kernels import Ints, Record, Records, Words, grown, inline, leaf, prefetch
-from stream_miner.miners.routes.grid import MARGIN_M, Grid, GridStore, listed, locate, passes, plane_through
+from stream_miner.miners.routes.grid import Grid, GridStore, listed, look_up, plane_through
 from stream_miner.miners.routes.lines import Lines, LineStore, alive_part
 from stream_miner.miners.routes.match import STAND, Reach, Span, enter, follow
 
@@ -55,7 +55,7 @@ class IndexStore:
         self._stands = grown(self._stands, 2 * store.longest)
         self._tallies = grown(self._tallies, store.count)
         self._followers = grown(self._followers, store.count)
-        self._near = grown(self._near, self._grid.longest + 1)
+        self._near = grown(self._near, len(self._grid.view.flags))
         self.view = self._view(self._grid)
         refresh(self.view, slots)
         return rows
@@ -100,7 +100,7 @@ def _prune(index: Index) -> None:
         cell["count"] = kept
 
 
-@leaf
+@inline
 def walk(
     store: Lines, entry: Record, polyline: Records, span: Span, reach: Reach, stands: Records
 ) -> tuple[int, int]:
@@ -127,16 +127,11 @@ def survey(
     """
     since, few, enough = limits
     store, tallies, followers, stands = index.store, index.tallies, index.followers, index.stands
-    cell, x, y = locate(index.grid, polyline[span.origin])
-    entries = index.grid.entries[listed(index.grid.cells[cell], since)]
-    near, nearby = index.near, 0
+    entries = index.grid.entries[look_up(index.grid, polyline[span.origin], since, reach)]
+    near, nearby, flags = index.near, 0, index.grid.flags
     for at in range(len(entries)):
         near[nearby] = at
-        nearby += has(among, entries[at]["line"])
-    candidates, nearby = nearby, 0
-    for at in range(candidates):
-        near[nearby] = near[at]
-        nearby += passes(entries[near[at]], x, y, reach.radius_m + MARGIN_M)
+        nearby += flags[at] & has(among, entries[at]["line"])
     count = 0
     for at in range(nearby):
         tally = tallies[entries[near[at]]["line"]]
@@ -172,11 +167,10 @@ def furthest(index: Index, polyline: Records, span: Span, reach: Reach) -> tuple
     """The furthest vertex of a span that a single live line follows it to, and that line (or -1)."""
     most, best = 0, -1
     if span.origin != span.goal:
-        cell, x, y = locate(index.grid, polyline[span.origin])
-        entries = index.grid.entries[listed(index.grid.cells[cell], 0)]
+        entries = index.grid.entries[look_up(index.grid, polyline[span.origin], np.int64(0), reach)]
         for at in range(len(entries)):
             entry = entries[at]
-            if has(index.alive, entry["line"]) and passes(entry, x, y, reach.radius_m + MARGIN_M):
+            if index.grid.flags[at] and has(index.alive, entry["line"]):
                 reached, _ = walk(index.store, entry, polyline, span, reach, index.stands)
                 if reached > most:
                     most, best = reached, entry["line"]

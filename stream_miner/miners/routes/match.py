@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Record, Records, inline
+from stream_miner.kernels import Record, Records, inline, leaf
 from stream_miner.tracks.geodesy import distance_m
 
 SLACK_M = 0.001
@@ -129,7 +129,7 @@ def advance_path(
     return count
 
 
-@inline
+@leaf
 def follow(line: Records, polyline: Records, span: Span, reach: Reach, stands: Records) -> tuple[int, int]:
     """From the stand that `enter` set: the furthest vertex of `span` that the line follows it to.
 

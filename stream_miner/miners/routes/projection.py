@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_miner.kernels import Ints, Record, Records, kernel, leaf
-from stream_miner.miners.routes.grid import MARGIN_M, listed, locate, passes
+from stream_miner.miners.routes.grid import look_up
 from stream_miner.miners.routes.index import Index, walk
 from stream_miner.miners.routes.lines import alive_part
 from stream_miner.miners.routes.match import Reach, Span, offsets
@@ -127,11 +127,10 @@ def _advance(
     """
     cursors, counts, rows, starts = table
     index, change = turn.index, UNCHANGED
-    cell, x, y = locate(index.grid, route[vertex])
-    entries = index.grid.entries[listed(index.grid.cells[cell], cursors[vertex])]
+    entries = index.grid.entries[look_up(index.grid, route[vertex], cursors[vertex], turn.reach)]
     for at in range(len(entries)):
         entry = entries[at]
-        if not passes(entry, x, y, turn.reach.radius_m + MARGIN_M):
+        if not index.grid.flags[at]:
             continue
         if used == len(rows):
             cursors[vertex] += at

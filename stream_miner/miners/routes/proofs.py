@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Ints, Record, Records, inline, kernel, leaf, prefetch
+from stream_miner.kernels import Ints, Record, Records, Words, inline, kernel, leaf, prefetch
 from stream_miner.miners.routes.bitsets import Bitsets
 from stream_miner.miners.routes.bounds import bound_support
 from stream_miner.miners.routes.grid import locate
@@ -25,11 +25,12 @@ from stream_miner.miners.routes.match import Reach, Span
 
 PROOF = np.dtype([(name, "i4") for name in ("last", "end", "route", "bound", "cell", "visits", "cursor")])
 """`end` is 0 where there is no proof yet. `cell` is 0 where the trip ends before any gap does, and `end`
-is then its vertex count. `cursor` is the length of the cell's list if the bound was counted exactly."""
+is then its vertex count. `visits` and `cursor` are the cell's when `bound` was last brought up to date."""
 
 NO_ROUTE = -1
 NO_GAP = (-1, -1, -1)
-_NOT_COUNTED = -1
+_MOST_NEW_ENTRIES = 300
+"""Past this, a new proof costs less than the renewal of an old one."""
 
 
 class Rules(NamedTuple):
@@ -48,7 +49,7 @@ class Search(NamedTuple):
 
 
 @inline
-def _holds(proof: Record, vertices: int, cells: Records, routes: Records, min_support: int) -> bool:
+def _holds(proof: Record, vertices: int, cells: Records, routes: Words, min_support: int) -> bool:
     if proof["end"] == 0 or (proof["route"] != NO_ROUTE and not has(routes, proof["route"])):
         return False
     if proof["cell"] == 0:
@@ -56,62 +57,68 @@ def _holds(proof: Record, vertices: int, cells: Records, routes: Records, min_su
     return bool(proof["bound"] + cells[proof["cell"]]["visits"] - proof["visits"] < min_support)
 
 
+@leaf
+def _first_unproven(proofs: Records, start: int, cells: Records, routes: Words, min_support: int) -> int:
+    """The first start of one trip, from `start` on, whose proof does not hold; or -1."""
+    while start < len(proofs) - 1:
+        if not _holds(proofs[start], len(proofs), cells, routes, min_support):
+            return start
+        start = proofs[start]["last"] + 1
+    return -1
+
+
 @kernel
 def unproven(search: Search) -> Ints:
     """The trips that have a vertex whose proof does not hold."""
-    lines, cells, proofs = search.trips.store.lines, search.trips.grid.cells, search.proofs
-    found = np.empty(len(lines), np.int64)
-    count = 0
+    lines, cells, routes = search.trips.store.lines, search.trips.grid.cells, search.routes.alive
+    found, count = np.empty(len(lines), np.int64), 0
     for slot in range(len(lines)):
         line, coming = lines[slot], lines[min(slot + 2, len(lines) - 1)]
         for row in range(coming["base"] + coming["first"], coming["base"] + coming["stop"], 2):
-            prefetch(proofs, row)  # hopping from proof to proof defeats the processor's own guesses
-        start = line["first"]
-        while start < line["stop"] - 1:
-            proof = proofs[line["base"] + start]
-            if not _holds(proof, line["stop"], cells, search.routes.alive, search.rules.min_support):
-                found[count] = slot
-                count += 1
-                break
-            start = proof["last"] + 1
+            prefetch(search.proofs, row)  # hopping from proof to proof defeats the processor's own guesses
+        proofs = search.proofs[line["base"] : line["base"] + line["stop"]]
+        found[count] = slot
+        count += _first_unproven(proofs, line["first"], cells, routes, search.rules.min_support) >= 0
     return found[:count]
 
 
 @leaf
 def next_gap(search: Search, slots: Ints) -> tuple[int, int, int]:
     """The first frequent gap of these trips, as (place in `slots`, start, end), or `NO_GAP`."""
-    cells, routes = search.trips.grid.cells, search.routes.alive
+    cells, routes, min_support = search.trips.grid.cells, search.routes.alive, search.rules.min_support
     for place in range(len(slots)):
         line = search.trips.store.lines[slots[place]]
         trip = search.trips.store.vertices[line["base"] : line["base"] + line["stop"]]
         proofs = search.proofs[line["base"] : line["base"] + line["stop"]]
-        start = line["first"]
-        while start < line["stop"] - 1:
+        start = _first_unproven(proofs, line["first"], cells, routes, min_support)
+        while start >= 0:
             proof = proofs[start]
-            if not _holds(proof, line["stop"], cells, routes, search.rules.min_support):
-                if not _renew(search, trip, start, proof):
-                    gap = _prove(search, trip, start, proof)
-                    if gap.goal >= 0:
-                        return place, gap.origin, gap.goal
-                for covered in range(start + 1, proof["last"] + 1):
-                    proofs[covered] = proofs[start]
-            start = proof["last"] + 1
+            if not _renew(search, trip, start, proof):
+                gap = _prove(search, trip, start, proof)
+                if gap.goal >= 0:
+                    return place, gap.origin, gap.goal
+            for covered in range(start + 1, proof["last"] + 1):
+                proofs[covered] = proofs[start]
+            start = _first_unproven(proofs, proof["last"] + 1, cells, routes, min_support)
     return NO_GAP
 
 
-@leaf
+@inline
 def _renew(search: Search, trip: Records, start: int, proof: Record) -> bool:
     """Try to mend a proof: with another route for one that ended, and by counting only the new supporters."""
     if proof["end"] == 0 or (proof["cell"] == 0 and proof["end"] != len(trip)):
         return False
     if proof["route"] != NO_ROUTE and not has(search.routes.alive, proof["route"]):
-        covered, route = furthest(search.routes, trip, Span(start, max(proof["end"] - 1, start)), search.rules.cover)
+        covered, route = furthest(
+            search.routes, trip, Span(start, max(proof["end"] - 1, start)), search.rules.cover
+        )
         if covered < proof["end"] - 1:
             return False
         proof["route"] = route
     if _holds(proof, len(trip), search.trips.grid.cells, search.routes.alive, search.rules.min_support):
         return True
-    if proof["cursor"] == _NOT_COUNTED:
+    cell = search.trips.grid.cells[proof["cell"]]
+    if proof["last"] == proof["end"] or cell["count"] - proof["cursor"] > _MOST_NEW_ENTRIES:
         return False
     trips, room = search.trips, search.rules.min_support - proof["bound"]
     if room <= 0:
@@ -123,20 +130,19 @@ def _renew(search: Search, trip: Records, start: int, proof: Record) -> bool:
     new, _ = survey(trips, trip, span, search.rules.support, trips.alive, limits)
     if new >= room:
         return False
-    cell = trips.grid.cells[proof["cell"]]
     proof["bound"], proof["visits"], proof["cursor"] = proof["bound"] + new, cell["visits"], cell["count"]
     return True
 
 
 @inline
-def _write(search: Search, trip: Records, proof: Record, stretch: Span, bound: int, counted: bool) -> None:
+def _write(search: Search, trip: Records, proof: Record, stretch: Span, bound: int) -> None:
     cell = locate(search.trips.grid, trip[stretch.goal])[0] if stretch.goal < len(trip) else 0
     proof["last"], proof["end"], proof["bound"], proof["cell"] = stretch.origin, stretch.goal, bound, cell
     proof["visits"] = search.trips.grid.cells[cell]["visits"]
-    proof["cursor"] = search.trips.grid.cells[cell]["count"] if counted else _NOT_COUNTED
+    proof["cursor"] = search.trips.grid.cells[cell]["count"]
 
 
-@leaf
+@inline
 def _prove(search: Search, trip: Records, start: int, proof: Record) -> Span:
     """Write a proof for `start`; or return the first gap from there on, if that is frequent."""
     rules, trips, proved = search.rules, search.trips, Span(-1, -1)
@@ -145,30 +151,29 @@ def _prove(search: Search, trip: Records, start: int, proof: Record) -> Span:
     while end < len(trip) and trip[end]["along_mm"] - trip[start]["along_mm"] < rules.min_length_mm:
         end += 1
     # A proof with some room to spare lasts for many slides.
-    few = rules.min_support - 1 - rules.min_support // 8
+    few, enough = (rules.min_support - 1) // 2, rules.min_support - 1 - rules.min_support // 16
     if end < len(trip):
         for vertex in range(end, max(start, 1) - 1, -1):
             visits = trips.grid.cells[locate(trips.grid, trip[vertex])[0]]["visits"]
             if visits <= few:
-                _write(search, trip, proof, Span(vertex, vertex), np.int64(visits), False)
+                _write(search, trip, proof, Span(vertex, vertex), np.int64(visits))
                 return proved
         covered, route = furthest(search.routes, trip, Span(start, len(trip) - 1), rules.cover)
         if covered >= end:
             end, proof["route"] = covered + 1, route
     if end == len(trip):
-        _write(search, trip, proof, Span(end - 1, end), 0, False)
+        _write(search, trip, proof, Span(end - 1, end), 0)
         return proved
     last = max(furthest(search.routes, trip, Span(end, start), rules.cover)[0] - 1, start)
     while trip[end]["along_mm"] - trip[last]["along_mm"] < rules.min_length_mm:
         last -= 1
-    goals = (few, rules.min_support - 1)
-    bound, since = bound_support(search.bitsets, trips, trip, Span(end, last), rules.support, goals)
+    bound, since = bound_support(search.bitsets, trips, trip, Span(end, last), rules.support, (few, enough))
     if bound < rules.min_support:
-        _write(search, trip, proof, Span(since, end), bound, False)
+        _write(search, trip, proof, Span(since, end), bound)
         return proved
-    limits = (0, few, rules.min_support)
+    limits = (0, enough, rules.min_support)
     bound, _ = survey(trips, trip, Span(end, last), rules.support, search.bitsets.candidates, limits)
     if bound < rules.min_support:
-        _write(search, trip, proof, Span(last, end), bound, True)
+        _write(search, trip, proof, Span(last, end), bound)
         return proved
     return Span(last, end)

@@ -1,0 +1,107 @@
+"""The commands' names, options and help."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from stream_miner.errors import InputError
+
+app = typer.Typer(
+    help="Finds movement patterns in live GPS feeds and in logs.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+topics = typer.Typer(help="Manage the Kafka topics.", no_args_is_help=True)
+app.add_typer(topics, name="topics")
+
+Logs = Annotated[
+    list[Path], typer.Argument(metavar="LOG...", help="CSV, NDJSON or Parquet, compressed or not.")
+]
+ConfigFile = Annotated[
+    Path | None, typer.Option("--config", "-c", metavar="FILE", help="A TOML configuration.")
+]
+
+
+@app.command()
+def demo(config: ConfigFile = None) -> None:
+    """Replay a small synthetic fleet with no broker, and print its patterns."""
+    from stream_miner.cli import local
+
+    local.demo(config)
+
+
+@app.command()
+def mine(
+    logs: Logs,
+    config: ConfigFile = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help=".geojson or .ndjson. Default: print.")
+    ] = None,
+) -> None:
+    """Mine whole logs as one window."""
+    from stream_miner.cli import local
+
+    local.mine(logs, config, out)
+
+
+@app.command()
+def replay(
+    logs: Logs,
+    config: ConfigFile = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The events as .ndjson. Default: print.")
+    ] = None,
+    to_kafka: Annotated[
+        bool, typer.Option("--to-kafka", help="Publish the points for workers to mine.")
+    ] = False,
+    speed: Annotated[
+        float | None, typer.Option(help="With --to-kafka: times real time. Default: flat out.")
+    ] = None,
+) -> None:
+    """Slide the window through logs, here or through Kafka."""
+    if to_kafka and out:
+        raise InputError("--out cannot go with --to-kafka; read the events with `stream-miner subscribe`")
+    if speed is not None and not (to_kafka and 0 < speed <= 1e9):
+        raise InputError("--speed needs --to-kafka, and a number above 0")
+    if to_kafka:
+        from stream_miner.cli import remote
+
+        remote.publish(logs, config, speed)
+    else:
+        from stream_miner.cli import local
+
+        local.replay(logs, config, out)
+
+
+@app.command()
+def worker(config: ConfigFile = None) -> None:
+    """Run the Faust worker until it is stopped."""
+    from stream_miner.cli import remote
+
+    remote.worker(config)
+
+
+@app.command()
+def subscribe(
+    config: ConfigFile = None,
+    miner: Annotated[str | None, typer.Option(metavar="NAME", help="Only this miner's events.")] = None,
+    from_beginning: Annotated[
+        bool, typer.Option("--from-beginning", help="Every event that Kafka has.")
+    ] = False,
+    follow: Annotated[bool, typer.Option(help="Keep waiting for new events.")] = True,
+) -> None:
+    """Print the standing patterns, then each change: a table on a terminal, NDJSON in a pipe."""
+    from stream_miner.cli import remote
+
+    remote.print_events(config, miner, from_beginning, follow)
+
+
+@topics.command()
+def create(config: ConfigFile = None) -> None:
+    """Create the topics that are missing."""
+    from stream_miner.cli import remote
+
+    remote.create(config)

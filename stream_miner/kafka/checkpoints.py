@@ -1,0 +1,114 @@
+"""What a miner's partition keeps in the compacted checkpoints topic.
+
+The `head` is rewritten with every commit: how far the panes were read, the last closed slide, the reported
+patterns, and the list of snapshots. A snapshot is the engine's state without its window, taken four times
+a window. The newest one that is older than the window, and the panes after it, rebuild the rest.
+
+Each is compressed and cut into chunks keyed `NAME/NUMBER`. A commit writes all of one's chunks or none.
+"""
+
+import zlib
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from aiokafka import TopicPartition
+
+from stream_miner.config import Config
+from stream_miner.engine import Engine
+from stream_miner.errors import ServiceError
+from stream_miner.kafka.clients import read_until, reader
+from stream_miner.kafka.messages import MAX_VALUE_BYTES, Message
+from stream_miner.kafka.packing import pack, unpack
+from stream_miner.miners.interface import Json
+from stream_miner.tracks.points import NEVER_MS
+
+_SNAPSHOTS_A_WINDOW = 4
+
+
+class Position(NamedTuple):
+    """The engine has taken the panes before `offset`, and closed the slides up to `end_ms`."""
+
+    offset: int
+    end_ms: int
+
+
+class Checkpoint(NamedTuple):
+    snapshot: Json
+    since: Position
+    until: Position
+    memory: Json
+
+
+class Checkpoints:
+    def __init__(self, config: Config, partition: TopicPartition) -> None:
+        self._config = config
+        self._partition = partition
+        self._snapshots: list[Position] = []
+        self._chunks: dict[str, int] = {}
+
+    async def load(self) -> Checkpoint | None:
+        values: dict[str, bytes | None] = {}
+        async with reader(self._config, [self._partition]) as consumer:
+            async for records in read_until(consumer, await consumer.end_offsets([self._partition])):
+                values.update(
+                    ((record.key or b"").decode(errors="replace"), record.value) for record in records
+                )
+        chunks: dict[str, list[bytes]] = {}
+        for name in {key.rpartition("/")[0] for key in values}:
+            chunks[name] = []
+            while chunk := values.get(f"{name}/{len(chunks[name])}"):
+                chunks[name].append(chunk)
+        self._chunks = {name: len(parts) for name, parts in chunks.items() if parts}
+        if not self._chunks:
+            return None
+        head = self._open(chunks, "head")
+        self._snapshots = [Position(*position) for position in head["snapshots"]]
+        since = self._snapshots[0]
+        return Checkpoint(
+            self._open(chunks, _name(since)), since, Position(*head["position"]), head["memory"]
+        )
+
+    def snapshot(self, engine: Engine, offset: int) -> list[Message]:
+        """Take one if it is time. Call this after every slide, and before the first pane."""
+        window_ms = self._config.longest_window_ms
+        if self._snapshots and engine.end_ms < self._snapshots[-1].end_ms + window_ms // _SNAPSHOTS_A_WINDOW:
+            return []
+        self._snapshots.append(Position(offset, engine.end_ms))
+        return list(self._write(_name(self._snapshots[-1]), engine.snapshot()))
+
+    def head(self, engine: Engine, offset: int) -> Iterator[Message]:
+        start_ms = max(
+            engine.end_ms - self._config.longest_window_ms - self._config.window.slide_ms, NEVER_MS
+        )
+        while len(self._snapshots) > 1 and self._snapshots[1].end_ms <= start_ms:
+            yield from self._trim(_name(self._snapshots.pop(0)), 0)
+        head = {"position": (offset, engine.end_ms), "snapshots": self._snapshots, "memory": engine.memory()}
+        yield from self._write("head", head)
+
+    def _open(self, chunks: dict[str, list[bytes]], name: str) -> Any:
+        what = f"the checkpoint {name!r} in {self._partition.topic}"
+        try:
+            return unpack(zlib.decompress(b"".join(chunks.get(name, []))), what)
+        except zlib.error:
+            raise ServiceError(
+                f"{what} is missing or damaged; the topic must be compacted, never deleted from"
+            ) from None
+
+    def _write(self, name: str, value: Any) -> Iterator[Message]:
+        data = zlib.compress(pack(value), 1)
+        starts = range(0, len(data), MAX_VALUE_BYTES)
+        for number, start in enumerate(starts):
+            yield Message(
+                *self._partition, f"{name}/{number}".encode(), data[start : start + MAX_VALUE_BYTES]
+            )
+        yield from self._trim(name, len(starts))
+
+    def _trim(self, name: str, count: int) -> Iterator[Message]:
+        for number in range(count, self._chunks.pop(name, 0)):
+            yield Message(*self._partition, f"{name}/{number}".encode(), None)
+        if count:
+            self._chunks[name] = count
+
+
+def _name(snapshot: Position) -> str:
+    return f"snapshot-{snapshot.offset}-{snapshot.end_ms}"

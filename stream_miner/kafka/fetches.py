@@ -1,0 +1,120 @@
+"""Makes Faust hand an agent one event for each partition's whole fetch, read committed.
+
+Faust's own offsets are not used: it commits past failures, and drops queued events in a rebalance. Each
+fetch says which offsets it spans instead, so the agent can tell whether it is the one that comes next.
+The overrides touch Faust's and aiokafka's internals, which is why both are pinned.
+"""
+
+import asyncio
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import aiokafka
+from aiokafka import TopicPartition
+from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
+from faust.transport.drivers import aiokafka as driver
+from faust.types import TP, ConsumerMessage
+
+from stream_miner.kafka.clients import FETCH_BYTES, Record
+
+_LINGER_S = 0.05
+"""After a small fetch. It lets a slow feed share transactions, which cost more than its points do."""
+_UNKNOWN = 2**62
+
+
+class Fetch(NamedTuple):
+    """Everything that is readable from `start` to before `stop`. It may be empty."""
+
+    partition: TopicPartition
+    start: int
+    stop: int
+    records: list[Record]
+    caught_up: bool
+
+
+class WholeFetches:
+    """Faust's `ConsumerScheduler`."""
+
+    def iterate(self, fetches: Mapping[TP, Fetch]) -> Iterator[tuple[TP, Fetch]]:
+        return iter(fetches.items())
+
+
+class _Thread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._positions: dict[TopicPartition, tuple[object, int]] = {}
+        self._busy = False
+
+    def _create_worker_consumer(self, transport: Any) -> aiokafka.AIOKafkaConsumer:
+        settings = self.app.conf
+        return aiokafka.AIOKafkaConsumer(
+            **self.app.connection_options,
+            group_id=settings.id,
+            partition_assignment_strategy=[RoundRobinPartitionAssignor],
+            isolation_level="read_committed",
+            enable_auto_commit=False,
+            auto_offset_reset="earliest",
+            max_partition_fetch_bytes=FETCH_BYTES,
+            max_poll_interval_ms=int(1000 * settings.broker_max_poll_interval),
+            session_timeout_ms=int(1000 * settings.broker_session_timeout),
+            rebalance_timeout_ms=int(1000 * settings.broker_rebalance_timeout),
+            heartbeat_interval_ms=1000,
+            metadata_max_age_ms=30_000,
+        )
+
+    async def _fetch_records(self, consumer: Any, active: set[TP], **options: Any) -> dict[TP, Fetch]:
+        if not self._busy:
+            await asyncio.sleep(_LINGER_S)
+        found = await super()._fetch_records(consumer, active, **options)
+        # Nothing below may await: the positions must be the ones that these records left.
+        self._busy = sum(map(len, found.values())) >= 1000
+        fetches = {}
+        for tp in active:
+            partition = TopicPartition(*tp)
+            state = self._state(partition)
+            if state is not None and state.has_valid_position:
+                owner, start = self._positions.get(partition, (None, _UNKNOWN))
+                start = start if owner is state else _UNKNOWN  # a rebalance forgets the seeks before it
+                self._positions[partition] = state, state.position
+                caught_up = state.highwater is not None and state.position >= state.highwater
+                fetches[tp] = Fetch(partition, start, state.position, found.get(partition, []), caught_up)
+        return fetches
+
+    def _state(self, partition: TopicPartition) -> Any:
+        subscription = self._ensure_consumer()._subscription.subscription
+        assignment = subscription and subscription.assignment
+        return assignment.state_value(partition) if assignment and assignment.active else None
+
+    async def rewind(self, partition: TopicPartition, offset: int) -> None:
+        if (state := self._state(partition)) is not None:
+            self._ensure_consumer().seek(partition, offset)
+            self._positions[partition] = state, offset
+
+
+class Consumer(driver.Consumer):  # type: ignore[misc]
+    def _new_consumer_thread(self) -> _Thread:
+        return _Thread(self, loop=self.loop, beacon=self.beacon)
+
+    def _to_message(self, tp: TP, fetch: Fetch) -> ConsumerMessage:
+        generation = self.app.consumer_generation_id
+        return ConsumerMessage(
+            tp.topic, tp.partition, 0, 0.0, 0, [], None, fetch, None, 0, 0, tp, generation_id=generation
+        )
+
+    def highwater(self, tp: TP) -> int:
+        """Only Faust's monitor asks, and its own answer raises if a rebalance has just begun."""
+        return 0
+
+    def verify_event_path(self, now: float, tp: TP) -> None:
+        """Faust's check for stalled commits does not apply: it makes none."""
+
+    async def seek_to_committed(self) -> dict[TP, int]:
+        return {}
+
+    async def rewind(self, partition: TopicPartition, offset: int) -> None:
+        """Make a later fetch start at `offset`."""
+        await self._thread.call_thread(self._thread.rewind, partition, offset)
+
+
+class Transport(driver.Transport):  # type: ignore[misc]
+    Consumer = Consumer

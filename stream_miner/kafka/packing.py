@@ -1,0 +1,72 @@
+"""The stored form of panes and checkpoints: JSON values with arrays beside them, and no pickle.
+
+    magic "SMNR" | format version, uint16 | JSON length, uint32 | JSON | the arrays' bytes
+
+All numbers are little-endian. In the JSON, `{"$": [kind, …]}` stands for an array, a text column or `Points`.
+"""
+
+import struct
+from typing import Any
+
+import numpy as np
+import orjson
+
+from stream_miner.errors import ServiceError
+from stream_miner.tracks.points import Points
+
+FORMAT_VERSION = 1
+_MAGIC = b"SMNR"
+_HEADER = struct.Struct("<4sHI")
+
+
+def pack(value: Any) -> bytes:
+    """Tuples come back as lists. Keys are any strings."""
+    buffers: list[bytes] = []
+    size = 0
+
+    def stand_in(leaf: Any) -> Any:
+        nonlocal size
+        if isinstance(leaf, tuple):
+            return list(leaf)
+        if isinstance(leaf, Points):
+            return {"$": ["points", vars(leaf)]}
+        if leaf.dtype == object:
+            values = leaf.tolist()
+            codes = {text: code for code, text in enumerate(dict.fromkeys(values))}
+            coded = np.fromiter(map(codes.__getitem__, values), np.min_scalar_type(len(codes)), len(values))
+            return {"$": ["texts", list(codes), coded]}
+        buffers.append(leaf.tobytes())
+        size += leaf.nbytes
+        return {"$": ["array", np.lib.format.dtype_to_descr(leaf.dtype), leaf.shape, size - leaf.nbytes]}
+
+    text = orjson.dumps(value, stand_in, orjson.OPT_PASSTHROUGH_DATACLASS)
+    return b"".join([_HEADER.pack(_MAGIC, FORMAT_VERSION, len(text)), text, *buffers])
+
+
+def unpack(data: bytes, what: str) -> Any:
+    """`what` names the record in an error."""
+    magic, version, length = _HEADER.unpack_from(data.ljust(_HEADER.size))
+    if magic != _MAGIC:
+        raise ServiceError(f"{what} was not written by stream-miner; nothing else may write to that topic")
+    if version != FORMAT_VERSION:
+        raise ServiceError(
+            f"{what} has format version {version}, and this release reads {FORMAT_VERSION}; upgrade it"
+        )
+    body = memoryview(data)[_HEADER.size + length :]
+
+    def restore(node: Any) -> Any:
+        if type(node) is list:
+            return [restore(item) if type(item) in (dict, list) else item for item in node]
+        if type(node) is not dict:
+            return node
+        match node.get("$") if len(node) == 1 else None:
+            case ["points", dict(columns)]:
+                return Points(**restore(columns))
+            case ["texts", list(texts), dict(codes)]:
+                return np.array(texts, object)[restore(codes)]
+            case ["array", descr, list(shape), int(start)]:
+                dtype = np.dtype(descr if isinstance(descr, str) else [tuple(field) for field in descr])
+                return np.frombuffer(body, dtype, int(np.prod(shape)), start).reshape(shape).copy()
+        return {key: restore(item) for key, item in node.items()}
+
+    return restore(orjson.loads(data[_HEADER.size : _HEADER.size + length]))

@@ -1,0 +1,53 @@
+"""Reads the events that workers publish."""
+
+from collections.abc import AsyncIterator
+
+import orjson
+
+from stream_miner.config import Config
+from stream_miner.kafka.clients import Record, read_until, reader
+from stream_miner.kafka.topics import Topics, all_partitions, partition_counts
+from stream_miner.outputs.events import Event
+
+
+async def subscribe(
+    config: Config, *, from_beginning: bool = False, follow: bool = True
+) -> AsyncIterator[list[Event]]:
+    """Batches of events: the standing patterns and then each change, or else every event that Kafka has."""
+    topics = Topics.of(config)
+    counts = await partition_counts(config, topics.patterns, topics.current)
+    partitions = all_partitions({topics.patterns: counts[topics.patterns]})
+    async with reader(config, partitions) as consumer:
+        ends = await consumer.end_offsets(partitions)
+        shown: dict[str, int] = {}
+        if from_beginning:
+            async for records in read_until(consumer, ends):
+                yield _events(records, shown)
+        else:
+            # The changes are read from before the standing patterns are, so none falls between the two.
+            standing = await _standing(config, counts[topics.current])
+            shown = {event["id"]: event["properties"]["seq"] for event in standing}
+            yield standing
+        for partition, end in ends.items():
+            consumer.seek(partition, end)
+        while follow:
+            for records in (await consumer.getmany(timeout_ms=1000)).values():
+                yield _events(records, shown)
+
+
+def _events(records: list[Record], shown: dict[str, int]) -> list[Event]:
+    events = (orjson.loads(record.value) for record in records)
+    return [event for event in events if event["properties"]["seq"] > shown.get(event["id"], 0)]
+
+
+async def _standing(config: Config, count: int) -> list[Event]:
+    partitions = all_partitions({Topics.of(config).current: count})
+    # A commit reaches its partitions one by one. The uncommitted end makes the read wait for it.
+    async with reader(config, partitions, committed=False) as consumer:
+        ends = await consumer.end_offsets(partitions)
+    values: dict[bytes, bytes | None] = {}
+    async with reader(config, partitions) as consumer:
+        async for records in read_until(consumer, ends):
+            values.update((record.key, record.value) for record in records)
+    events = [orjson.loads(value) for value in values.values() if value]
+    return sorted(events, key=lambda event: (event["id"].rpartition("/")[0], event["properties"]["seq"]))

@@ -1,0 +1,47 @@
+"""A small fleet on a grid of streets: some trips follow planted routes, and the rest wander."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from stream_miner.kernels import Floats
+from stream_miner.tracks.points import Points, blank_texts
+
+START_MS = 1_704_096_000_000  # 2024-01-01T08:00:00Z
+_LAT, _LON = 41.15, -8.61
+_BLOCK_M, _BLOCKS = 400.0, 20
+_METRES_A_DEGREE = 111_100.0
+
+PLANTED = (((2, 3), (9, 3), (9, 10)), ((17, 16), (17, 8), (12, 8)), ((3, 17), (13, 17)))
+"""The corners of each planted route, in blocks east and north."""
+
+
+def simulate_fleet(trips: int = 240, duration_ms: int = 5_400_000, seed: int = 1) -> Points:
+    """Points in time order. Each trip is a vehicle of its own, with a fix every 10 s and 5 m of noise."""
+    random = np.random.default_rng(seed)
+    parts = []
+    for number in range(trips):
+        if number % 2:
+            corners = np.array(PLANTED[number // 2 % len(PLANTED)], float)
+        else:
+            start, end = random.integers(0, _BLOCKS, (2, 2))
+            corners = np.array([start, (end[0], start[1]), end], float)
+        east_m, north_m = _drive(corners * _BLOCK_M, step_m=10 * random.uniform(8, 14), random=random)
+        count = len(east_m)
+        time_ms = START_MS + random.integers(duration_ms // 1000) * 1000 + 10_000 * np.arange(count)
+        lat = np.round(_LAT + north_m / _METRES_A_DEGREE, 6)
+        lon = np.round(_LON + east_m / (_METRES_A_DEGREE * np.cos(np.radians(_LAT))), 6)
+        parts.append(
+            Points(np.full(count, f"vehicle-{number}", object), time_ms, lat, lon, blank_texts(count))
+        )
+    points = Points.join(parts)
+    return points[np.argsort(points.time_ms, kind="stable")]
+
+
+def _drive(corners_m: Floats, step_m: float, random: np.random.Generator) -> tuple[Floats, Floats]:
+    along_m = np.cumsum([0, *(np.hypot(*(b - a)) for a, b in pairwise(corners_m))])
+    fixes_m = np.arange(random.uniform(0, step_m), along_m[-1], step_m)
+    east_m, north_m = (
+        np.interp(fixes_m, along_m, axis) + random.normal(0, 5, len(fixes_m)) for axis in corners_m.T
+    )
+    return east_m, north_m
