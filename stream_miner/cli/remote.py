@@ -41,7 +41,7 @@ def worker(config_file: Path | None) -> None:
 
     config = load_config(config_file)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s", level=logging.ERROR)
-    logging.getLogger("stream_miner").setLevel(logging.INFO)
+    logging.getLogger("stream_miner.worker").setLevel(logging.INFO)
     with compile_notice():
         _run(run_worker(config))
     say("The worker has stopped.")

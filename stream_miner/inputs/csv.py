@@ -50,6 +50,8 @@ def read_csv(file: IO[bytes], settings: InputSettings) -> pl.DataFrame:
 
 def _split_header(text: str, settings: InputSettings) -> tuple[str, list[str], int, str]:
     """The header is the first line that names a position and a time, with whichever separator."""
+    if "\0" in text[:100]:
+        raise InputError("this is not UTF-8 text; save it as UTF-8, or set `input.format`")
     start, problems = 0, []
     for number, line in enumerate(text[:1_000_000].split("\n")[:_HEAD_LINES], 1):
         start += len(line) + 1
@@ -67,8 +69,6 @@ def _split_header(text: str, settings: InputSettings) -> tuple[str, list[str], i
             for place, name in enumerate(columns)
         ]
         return separator, columns, number, text[start:]
-    if "\0" in text[:1000]:
-        raise InputError("this is not UTF-8 text; save it as UTF-8, or set `input.format`")
     raise InputError(max(problems)[2] if text.strip() else "the file is empty")
 
 

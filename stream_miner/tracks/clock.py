@@ -127,10 +127,12 @@ class Clock:
         times_ms = pane.points.time_ms
         if pane.received_ms is not None:
             times_ms = np.minimum(times_ms, pane.received_ms)
-        others_ms = min(self._holding_clocks_ms(rules, but=source), default=FOREVER_MS)
+        others = self._holding(rules, but=source)
+        slowest = min(others, key=lambda other: other.clock_ms, default=Source((FOREVER_MS, 0, 0, 0, 0, 0)))
+        trusted_ms = slowest.clock_ms + rules.window_ms + DAY_MS if slowest.caught_up else FOREVER_MS
         progress, watermark_ms, first_ms = _follow(
             _Progress(*source.progress),
-            (self.watermark_ms, others_ms),
+            (self.watermark_ms, slowest.clock_ms, trusted_ms),
             times_ms,
             text_keys(pane.points.id),
             due_ms,
@@ -140,10 +142,10 @@ class Clock:
         self._raise_watermark(int(first_ms), rules)
         self._raise_watermark(int(watermark_ms), rules)
 
-    def _holding_clocks_ms(self, rules: ClockRules, but: Source | None = None) -> list[int]:
+    def _holding(self, rules: ClockRules, but: Source | None = None) -> list[Source]:
         leader_ms = max(source.clock_ms for source in self.sources.values())
         return [
-            source.clock_ms
+            source
             for source in self.sources.values()
             if source is not but
             and not source.silent_ms
@@ -152,8 +154,8 @@ class Clock:
         ]
 
     def _live_watermark_ms(self, rules: ClockRules) -> int:
-        if holding := self._holding_clocks_ms(rules):
-            return min(holding)
+        if holding := self._holding(rules):
+            return min(source.clock_ms for source in holding)
         leader = max(self.sources.values(), key=lambda source: (source.clock_ms, -source.silent_ms))
         return leader.clock_ms + leader.silent_ms if leader.clock_ms > NEVER_MS else NEVER_MS
 
@@ -169,19 +171,20 @@ class Clock:
 @leaf
 def _follow(
     progress: _Progress,
-    bounds_ms: tuple[int, int],
+    bounds_ms: tuple[int, int, int],
     times_ms: Ints,
     objects: Ints,
     due_ms: Ints,
     rules: ClockRules,
 ) -> tuple[_Progress, int, int]:
-    """Rules 1 to 3 for one source. `bounds_ms` is the watermark and the other sources' earliest clock.
+    """Rules 1 to 3 for one source. `bounds_ms` is the watermark, the other sources' earliest clock, and the
+    time past which rule 4 stops trusting that clock.
 
     Delays `due_ms` for the points whose slide has closed. Returns the new progress, the new watermark,
     and the first value that the watermark rose to.
     """
     clock_ms, ahead, ahead_ms, ahead_before_ms, owner, owner_run = progress
-    watermark_ms, others_ms = bounds_ms
+    watermark_ms, others_ms, trusted_ms = bounds_ms
     first_ms = NEVER_MS
     for at in range(len(times_ms)):
         time_ms = times_ms[at]
@@ -196,7 +199,7 @@ def _follow(
             clock_ms, ahead = min(max(time_ms, low_ms), high_ms), 0  # the median of the three
         else:
             ahead, ahead_ms, ahead_before_ms = ahead + 1, time_ms, ahead_ms
-        if min(clock_ms, others_ms) > watermark_ms:
+        if min(clock_ms, others_ms) > watermark_ms and clock_ms <= trusted_ms:
             watermark_ms = min(clock_ms, others_ms)
             first_ms = watermark_ms if first_ms == NEVER_MS else first_ms
     return _Progress(clock_ms, ahead, ahead_ms, ahead_before_ms, owner, owner_run), watermark_ms, first_ms

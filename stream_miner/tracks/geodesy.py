@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from pyproj import Transformer
 
 XYZ = [("x", "f8"), ("y", "f8"), ("z", "f8")]
+EQUATOR_M, POLE_M = 6_378_137.0, 6_356_752.314245
+UPRIGHT = (EQUATOR_M / POLE_M) ** 2
+"""A position with its z times this points straight up."""
 
 
 @cache

@@ -62,7 +62,7 @@ def bound_support(
         for vertex in range(span.origin, span.goal - 1, -1):
             a, b = polyline[vertex], polyline[max(vertex - 1, span.goal)]
             samples = min(int((a["along_mm"] - b["along_mm"]) / (1000 * reach.radius_m)), _MOST_SAMPLES)
-            for sample in range(fineness == _COARSE, 1 if reach.by_points else samples + 1):
+            for sample in range(int(fineness == _COARSE), 1 if reach.by_points else samples + 1):
                 x, y = project(grid.plane, a, b, sample / (samples + 1))
                 count = _intersect(
                     candidates, cache.bits[patch(cache, grid, x, y, fineness, reach.by_points)]

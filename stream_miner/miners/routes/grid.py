@@ -27,7 +27,7 @@ from stream_miner.kernels import (
 )
 from stream_miner.miners.routes.lines import Lines
 from stream_miner.miners.routes.match import FLAT_M, Reach
-from stream_miner.tracks.geodesy import distance_m
+from stream_miner.tracks.geodesy import EQUATOR_M, POLE_M, UPRIGHT, distance_m
 
 MARGIN_M = 0.25
 """Covers the sag of a `FLAT_M` chord and the rounding of an entry's coordinates."""
@@ -39,7 +39,6 @@ ENTRY = np.dtype([("line", "i4"), ("segment", "i4"), ("x", "f4"), ("y", "f4"), (
 """A segment, or a piece of a long one. `x` and `y` are from the cell's corner."""
 
 _PIECE = np.dtype([("line", "i4"), ("segment", "i4"), ("x", "f8"), ("y", "f8"), ("dx", "f8"), ("dy", "f8")])
-_EQUATOR_M, _POLE_M = 6_378_137.0, 6_356_752.314245
 
 Vector = tuple[float, float, float]
 
@@ -98,8 +97,8 @@ def project(plane: Plane, a: Record, b: Record, part: float) -> tuple[float, flo
     x, y, z = a["x"], a["y"], a["z"]
     if part != 0.0:
         x, y, z = x + part * (b["x"] - x), y + part * (b["y"] - y), z + part * (b["z"] - z)
-        lift = 1.0 / math.sqrt((x * x + y * y) / _EQUATOR_M**2 + z * z / _POLE_M**2 + 1e-12)
-        x, y, z = x * lift, y * lift, z * lift
+        lift = 1.0 / math.sqrt((x * x + y * y) / EQUATOR_M**2 + z * z / POLE_M**2 + 1e-12)
+        x, y, z = x * lift, y * lift, z + z * (lift - 1.0) * UPRIGHT
     east, north = plane.east, plane.north
     return x * east[0] + y * east[1] + z * east[2], x * north[0] + y * north[1] + z * north[2]
 

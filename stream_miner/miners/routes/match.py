@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_miner.kernels import Record, Records, inline, leaf
-from stream_miner.tracks.geodesy import distance_m
+from stream_miner.tracks.geodesy import UPRIGHT, distance_m
 
 SLACK_M = 0.001
 """Added to every radius, so that a line follows itself at distance 0 in spite of rounding."""
@@ -50,7 +50,7 @@ def offsets(a: Record, b: Record, centre: Record) -> tuple[float, float, float]:
     wx, wy, wz = centre["x"] - a["x"], centre["y"] - a["y"], centre["z"] - a["z"]
     uu, uw, ww = ux * ux + uy * uy + uz * uz, ux * wx + uy * wy + uz * wz, wx * wx + wy * wy + wz * wz
     if uu > FLAT_M**2 and ww < 4 * uu:  # a long chord runs underground: leave its depth out
-        cx, cy, cz = centre["x"], centre["y"], centre["z"]
+        cx, cy, cz = centre["x"], centre["y"], centre["z"] * UPRIGHT
         cc, uc, wc = cx * cx + cy * cy + cz * cz, ux * cx + uy * cy + uz * cz, wx * cx + wy * cy + wz * cz
         return uu - uc * uc / cc, uw - uc * wc / cc, ww - wc * wc / cc
     return uu, uw, ww

@@ -42,7 +42,7 @@ class TripWindow:
     def bitsets(self) -> Bitsets:
         words = len(self.index.alive)
         if self._bitsets is None or words > len(self._bitsets.candidates):
-            self._bitsets = make_bitsets(self.index, 2 * words if self.turn > 2 else words + 1)
+            self._bitsets = make_bitsets(self.index, (2 * words if self.turn > 2 else words) + 1)
         return self._bitsets
 
     def expire(self, oldest_ms: int) -> None:

@@ -1,0 +1,114 @@
+"""The JSON Schema of an event."""
+
+from stream_miner.miners.interface import Json
+from stream_miner.outputs.events import EVENT_VERSION, MAX_LIST
+
+DIALECT = "http://json-schema.org/draft-07/schema#"
+
+
+def field(kind: str | list[str], description: str, **more: object) -> Json:
+    return {"type": kind, "description": description, **more}
+
+
+def _count(description: str) -> Json:
+    return field("integer", description, minimum=0)
+
+
+def _time(description: str) -> Json:
+    return field("string", description, format="date-time")
+
+
+def _list(description: str, items: Json) -> Json:
+    return field("array", description, items=items, maxItems=MAX_LIST)
+
+
+_SHARE = field("number", "Support over the total that `min_support` is a share of. Alone it sends no event.")
+
+_KINDS: dict[tuple[str, ...], Json] = {
+    ("route",): {
+        "support": _count("The trips in the window that follow the whole route."),
+        "share": _SHARE,
+        "segment_support": _list("The support of each segment alone.", {"type": "integer"}),
+        "peak_support": _count("The highest segment support. Draw and rank by it."),
+        "objects": _count("The distinct objects among the supporters."),
+        "length_m": field("number", "The route's length."),
+        "duration_s": field("number", "The supporters' median time from one end to the other."),
+        "speed_kmh": field(["number", "null"], "The length over that time; null if the time is 0."),
+    },
+}
+
+_EVERY_EVENT = {
+    "event": {"enum": ["appeared", "changed", "ended", "slide"]},
+    "miner": field("string", "The miner's name in the configuration."),
+    "kind": {"enum": [kind for kinds in _KINDS for kind in kinds]},
+    "split": field(["string", "null"], "The value of `split_by`."),
+    "seq": field("integer", "Counts the events of one miner and split, from 1.", minimum=1),
+    "version": {"const": EVENT_VERSION, "description": "The version of this format."},
+    "window_start": _time("The window holds points from here,"),
+    "window_end": _time("up to but not including here."),
+}
+
+_SLIDE = {
+    "patterns": _count("The patterns that now stand."),
+    "events": _count("The events of this slide before this one."),
+    "points": _count("The accepted points in this miner's window."),
+    "truncated": field("boolean", "Whether `max_patterns` left some out."),
+    "overloaded": field("boolean", "Whether the miner gave up on this window."),
+}
+
+_SINCE = {"since": _time("The `window_end` at which it last appeared. With `id`, it names one episode.")}
+
+_OPTIONAL = {
+    "reason": {
+        "enum": [
+            "expiry",
+            "below_threshold",
+            "inactive",
+            "replaced",
+            "truncated",
+            "overloaded",
+            "miner_removed",
+        ],
+        "description": "Why it ended; or `expiry` on a change that only old points leaving caused.",
+    },
+    "replaced_by": field("string", "The id of the pattern that took its place."),
+    "cut": {
+        "const": True,
+        "description": f"A list or the geometry was cut at {MAX_LIST} items. Counts are exact.",
+    },
+}
+
+
+def _variant(title: str, required: Json, optional: Json) -> Json:
+    properties = {**_EVERY_EVENT, **required}
+    return {
+        "title": title,
+        "type": "object",
+        "required": list(properties),
+        "properties": {**properties, **optional},
+    }
+
+
+def event_schema() -> Json:
+    changes = {"enum": ["appeared", "changed", "ended"]}
+    variants = [
+        _variant(
+            ", ".join(kinds), {"event": changes, "kind": {"enum": list(kinds)}, **_SINCE, **own}, _OPTIONAL
+        )
+        for kinds, own in _KINDS.items()
+    ]
+    return {
+        "$schema": DIALECT,
+        "title": "Event",
+        "description": "A GeoJSON Feature. Later releases may add properties.",
+        "type": "object",
+        "required": ["type", "id", "geometry", "properties"],
+        "properties": {
+            "type": {"const": "Feature"},
+            "id": field("string", "MINER/HASH, or MINER/SPLIT/HASH. A slide event has `slide` for its hash."),
+            "geometry": field(["object", "null"], "GeoJSON, in WGS 84.", required=["type", "coordinates"]),
+            "properties": {
+                "oneOf": [*variants, _variant("slide", {"event": {"const": "slide"}, **_SLIDE}, {})]
+            },
+        },
+    }

@@ -1,0 +1,65 @@
+import orjson
+import pytest
+
+from stream_miner.cli.display import printable
+from tests.support import PAPER, named, run
+
+SETTINGS = '[miners.paper]\nkind = "route"\nmatch = "points"\ntolerance = "30m"\nmin_support = 4\nmin_length = "0m"\nmerge = "0m"'
+
+
+@pytest.fixture
+def config(tmp_path):
+    (tmp_path / "paper.toml").write_text(SETTINGS)
+    return tmp_path / "paper.toml"
+
+
+def test_the_demo_finds_its_three_planted_routes():
+    result = run("demo")
+    assert (result.returncode, result.stdout.count("routes/")) == (0, 3)
+
+
+def test_mine_writes_geojson_or_prints_ndjson(config, tmp_path):
+    result = run("mine", PAPER, "--config", config, "--out", tmp_path / "routes.geojson")
+    features = orjson.loads((tmp_path / "routes.geojson").read_bytes())["features"]
+    assert (result.returncode, result.stdout, len(named(features, "appeared")), len(features)) == (
+        0,
+        "",
+        6,
+        6,
+    )
+    assert "57 rows: 57 accepted, 0 rejected\npaper: 6 patterns" in result.stderr
+    assert list(map(orjson.loads, run("mine", PAPER, "--config", config).stdout.splitlines())) == features
+
+
+def test_replay_writes_events(config, tmp_path):
+    assert run("replay", PAPER, "--config", config, "--out", tmp_path / "events.ndjson").returncode == 0
+    events = list(map(orjson.loads, (tmp_path / "events.ndjson").read_bytes().splitlines()))
+    assert [event["properties"]["event"] for event in events] == ["appeared"] * 6 + ["slide"]
+
+
+def test_an_aircraft_log_names_the_speed_setting(tmp_path):
+    (tmp_path / "air.csv").write_text(
+        "id,time,lat,lon\n" + "".join(f"a,{1704096000 + 10 * n},41,{n / 30}\n" for n in range(30))
+    )
+    assert "`trips.max_speed`" in run("mine", tmp_path / "air.csv").stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["mine", "absent.csv"], "absent.csv: cannot be read: No such file"),
+        (["mine", PAPER, "--config", "absent.toml"], "absent.toml: No such file"),
+        (["mine", PAPER, "--out", "routes.xyz"], "must end in"),
+        (["mine", PAPER, "--out", "no/routes.geojson"], "a folder that exists"),
+        (["replay", "log.ndjson", "--out", "log.ndjson"], "one of the logs"),
+        (["replay", PAPER, "--speed", "60"], "--speed needs --to-kafka"),
+    ],
+)
+def test_bad_input_is_one_line_and_exit_2(arguments, message, tmp_path):
+    result = run(*arguments, cwd=tmp_path)
+    assert (result.returncode, result.stderr.count("\n"), list(tmp_path.iterdir())) == (2, 1, [])
+    assert message in result.stderr
+
+
+def test_text_from_the_data_cannot_drive_a_terminal():
+    assert printable("r/\x1b[2Jé\n") == "r/\\x1b[2Jé\\n"

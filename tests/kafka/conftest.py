@@ -1,0 +1,29 @@
+import os
+import uuid
+
+import pytest
+
+from deploy.kafka.broker import Broker, missing_tools
+from tests.kafka.service import Service
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    if advice := missing_tools():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(advice)
+    with Broker(tmp_path_factory.mktemp("kafka")) as running:
+        yield running
+
+
+@pytest.fixture
+def service(broker, tmp_path):
+    """Makes a `Service` with topics of its own from the tables of a configuration."""
+    made = []
+
+    def make(tables=""):
+        made.append(Service(f"t{uuid.uuid4().hex[:8]}", broker.address, tables, tmp_path))
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.stop()

@@ -1,0 +1,39 @@
+"""What the worker assumes of aiokafka's transactions, on the real broker."""
+
+import asyncio
+
+import pytest
+from aiokafka import TopicPartition
+
+from stream_miner.errors import ServiceError
+from stream_miner.kafka.clients import reader
+from stream_miner.kafka.messages import Message
+from stream_miner.kafka.transactions import Owner
+
+
+def test_a_new_owner_fences_the_old_one_and_aborts_its_open_transaction(service):
+    kafka = service()
+    partition, topic = TopicPartition(kafka.topics.points, 0), kafka.topics.rejected
+
+    async def scenario():
+        old, new = Owner(kafka.config, partition), Owner(kafka.config, partition)
+        await old.start()
+        await old.commit([Message(topic, 0, None, b"first")], 1)
+        await old._producer.begin_transaction()
+        await old._producer.send_and_wait(topic, b"aborted")
+        await new.start()
+        await new.commit([Message(topic, 0, None, b"second")], 2)
+        await old.stop()
+
+        newer = Owner(kafka.config, partition)
+        await newer.start()
+        with pytest.raises(ServiceError, match="another worker has taken over"):
+            await new.commit([Message(topic, 0, None, b"fenced")], 3)
+        await new.stop()
+        await newer.stop()
+        async with reader(kafka.config, [partition], group=True) as consumer:
+            return await consumer.committed(partition)
+
+    assert asyncio.run(asyncio.wait_for(scenario(), 60)) == 2
+    assert [record.value for record in kafka.records(topic)] == [b"first", b"second"]
+    assert b"aborted" in [record.value for record in kafka.records(topic, committed=False)]

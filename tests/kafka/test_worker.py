@@ -1,0 +1,183 @@
+"""The whole service on the real broker."""
+
+import asyncio
+import base64
+import signal
+import time
+
+import jsonschema
+import orjson
+import polars as pl
+import pytest
+from aiokafka import AIOKafkaProducer
+
+from stream_miner.kafka.clients import connected
+from stream_miner.kafka.schemas import documents
+from stream_miner.simulate.fleet import simulate_fleet
+from tests.support import apply_events, drive, named, place, real_data, replayed, run
+
+ROUTES = '[window]\nsize = "20min"\n[miners.busy]\nkind = "route"\nmin_support = 4\n'
+LIVE = '[window]\nsize = "6s"\nslide = "1s"\nlateness = "1s"\n[miners.busy]\nkind = "route"\nmin_length = "50m"\n'
+
+
+@pytest.fixture
+def fleet(tmp_path):
+    points = simulate_fleet()
+    columns = {"id": points.id.tolist(), "time": points.time_ms, "lat": points.lat, "lon": points.lon}
+    pl.DataFrame(columns).write_csv(tmp_path / "fleet.csv")
+    return points, tmp_path / "fleet.csv"
+
+
+def messages(fixes):
+    return [
+        orjson.dumps({"id": name, "time": time_ms, "lat": lat, "lon": lon})
+        for name, time_ms, lat, lon, *_ in fixes
+    ]
+
+
+def all_events(kafka, count):
+    return kafka.wait_for(lambda: len(events := kafka.events()) >= count and events)
+
+
+def test_subscribe_prints_the_events_of_the_broker_free_replay(service, fleet):
+    kafka = service(ROUTES)
+    expected = kafka.run("replay", fleet[1]).stdout
+    worker = kafka.start("worker")
+    kafka.wait_for(lambda: len(kafka.records(kafka.topics.panes)) >= 3)  # every partition has been idle
+    assert kafka.run("replay", fleet[1], "--to-kafka").returncode == 0
+    events = all_events(kafka, expected.count("\n"))
+    time.sleep(1.5)  # the silence after a replay must add nothing
+    assert kafka.run("subscribe", "--from-beginning", "--no-follow").stdout == expected
+
+    standing = map(orjson.loads, kafka.run("subscribe", "--no-follow", "--miner", "busy").stdout.splitlines())
+    assert {event["id"]: event for event in standing} == apply_events({}, events) != {}
+    for record in kafka.records(kafka.topics.points)[:200]:
+        jsonschema.validate(
+            orjson.loads(record.value), documents()[f"{'mark' if record.key else 'point'}.schema.json"]
+        )
+
+    again = kafka.run("replay", fleet[1], "--to-kafka")
+    assert (again.returncode, "set a new `name`" in again.stderr) == (2, True)
+    worker.terminate()
+    assert worker.wait(30) == 0
+    assert "ERROR" not in kafka.log.read_text()
+
+
+def test_a_killed_a_paused_and_a_joining_worker_change_no_event(service, fleet):
+    kafka = service(ROUTES)
+    expected = replayed(fleet[0], kafka.config)
+    first = kafka.start("worker")
+    kafka.start("replay", fleet[1], "--to-kafka", "--speed", 200)
+    all_events(kafka, 30)
+    first.kill()
+    second = kafka.start("worker")
+    all_events(kafka, len(kafka.events()) + 30)
+    second.send_signal(signal.SIGSTOP)
+    kafka.start("worker")
+    all_events(kafka, len(kafka.events()) + 30)
+    second.send_signal(signal.SIGCONT)
+    kafka.start("worker")
+    assert all_events(kafka, len(expected)) == expected
+
+
+def test_bad_messages_are_rejected_and_no_good_point_is_lost(service):
+    kafka = service('[miners.busy]\nkind = "route"\n')
+    good = messages(sorted(drive("a", 0) + drive("b", 1) + drive("c", 200, 5000), key=lambda row: row[1]))
+    bad = [
+        b"{bad",
+        None,
+        b"\xff\xfe",
+        b"1,2",
+        b"[" * 5000,
+        b'{"id":"a","time":"2099-01-01T00:00:00Z","lat":1,"lon":1}',
+    ]
+    kafka.send([*good[:5], *bad, good[0], *good[5:]], partition=0)
+    kafka.start("worker")
+    slides = kafka.wait_for(lambda: named(kafka.events(), "slide")[3:])
+    assert (slides[0]["points"], slides[0]["patterns"]) == (24, 1)
+    rejections = kafka.values(kafka.topics.rejected)
+    assert [rejection["reason"] for rejection in rejections] == ["malformed"] * 5 + ["future", "duplicate"]
+    assert [
+        rejection["bytes"] and base64.b64decode(rejection["bytes"]) for rejection in rejections[:6]
+    ] == bad
+    assert [rejection["origin"]["offset"] for rejection in rejections[:6]] == list(range(5, 11))
+    for rejection in rejections:
+        jsonschema.validate(rejection, documents()["rejection.schema.json"])
+
+
+def test_aborted_points_and_panes_are_not_read(service, fleet):
+    kafka = service(ROUTES)
+
+    async def abort():
+        async with connected(AIOKafkaProducer, kafka.config, transactional_id=kafka.config.name) as producer:
+            await producer.begin_transaction()
+            for topic in (kafka.topics.points, kafka.topics.panes):
+                await producer.send_and_wait(topic, b"aborted", partition=0)
+            await producer.abort_transaction()
+
+    asyncio.run(abort())
+    kafka.run("replay", fleet[1], "--to-kafka")
+    kafka.start("worker")
+    expected = replayed(fleet[0], kafka.config)
+    assert all_events(kafka, len(expected)) == expected
+    assert kafka.records(kafka.topics.rejected) == []
+
+
+def test_a_live_feed_that_falls_silent_has_its_patterns_end(service):
+    kafka = service(LIVE)
+    kafka.start("worker")
+    kafka.wait_for(lambda: kafka.records(kafka.topics.panes))
+    now_ms = round(1000 * time.time())
+    kafka.send(
+        messages([(car, now_ms + 500 * (n - 5), *place(30 * n, 0)) for n in range(5) for car in "ab"]),
+        partition=0,
+    )
+    events = kafka.wait_for(
+        lambda: (
+            [slide["points"] for slide in named(kafka.events(), "slide")][-3:] == [0] * 3 and kafka.events()
+        )
+    )
+    assert named(events, "appeared")
+    assert apply_events({}, events) == {}
+    current = {record.key: record.value for record in kafka.records(kafka.topics.current)}
+    assert set(current.values()) == {None}
+
+
+def test_a_foreign_pane_stops_the_worker_with_the_cause(service):
+    kafka = service()
+    kafka.send([b"not a pane"], kafka.topics.panes)
+    result = kafka.run("worker")
+    assert (result.returncode, "Traceback" in result.stderr) == (1, False)
+    assert "was not written by stream-miner" in result.stderr
+
+
+def test_topics_create_can_be_repeated_and_is_asked_for(service, monkeypatch):
+    kafka = service()
+    assert kafka.run("topics", "create").stdout.count(": exists") == 6
+    monkeypatch.setenv("STREAM_MINER_NAME", "never-created")
+    result = kafka.run("worker")
+    assert (result.returncode, "run `stream-miner topics create`" in result.stderr) == (2, True)
+
+
+def test_an_absent_broker_is_one_line(monkeypatch):
+    from deploy.kafka.broker import free_port
+
+    monkeypatch.setenv("STREAM_MINER_KAFKA__BOOTSTRAP_SERVERS", f"127.0.0.1:{free_port()}")
+    result = run("subscribe")
+    assert (result.returncode, result.stderr.count("\n"), "cannot reach Kafka" in result.stderr) == (
+        1,
+        1,
+        True,
+    )
+
+
+def test_all_of_porto_through_kafka(service):
+    porto, kafka = (
+        real_data("porto/porto_7733_trips.csv.gz"),
+        service('[window]\nsize = "2h"\nslide = "10min"\n[miners.busy]\nkind = "route"'),
+    )
+    kafka.start("worker")
+    assert kafka.run("replay", porto, "--to-kafka").returncode == 0
+    expected = kafka.run("replay", porto).stdout
+    all_events(kafka, expected.count("\n"))
+    assert kafka.run("subscribe", "--from-beginning", "--no-follow").stdout == expected

@@ -1,0 +1,152 @@
+import csv
+
+import numpy as np
+import pytest
+
+from benchmarks.exhaustive_routes import maximal_stretches
+from stream_miner.engine import mine_points
+from stream_miner.inputs.logs import read_logs
+from stream_miner.inputs.tally import Tally
+from stream_miner.miners.routes import RouteMiner
+from stream_miner.miners.routes.bounds import bound_support
+from stream_miner.miners.routes.index import survey
+from stream_miner.miners.routes.match import Span
+from stream_miner.tracks.points import FOREVER_MS
+from stream_miner.tracks.trips import Tracks, cut_trips
+from stream_miner.tracks.window import Window
+from tests.miners.streams import random_trips
+from tests.support import GEOD, PAPER, drive, fix, named, points_of, real_data, replayed, route_config
+
+TABLE = {
+    4: {(4, 7): 4, (29, 32): 4, (43, 46): 4, (52, 55): 4, (7, 8): 4, (55, 56): 5},
+    3: dict.fromkeys(
+        [
+            (1, 2),
+            (11, 12),
+            (40, 41),
+            (3, 7),
+            (28, 32),
+            (42, 46),
+            (7, 10),
+            (20, 22),
+            (49, 51),
+            (19, 20),
+            (48, 49),
+            (52, 56),
+        ],
+        3,
+    ),
+}
+
+
+def routes(fixes, **settings):
+    return named(mine_points(points_of(fixes), route_config(**settings)).events, "appeared")
+
+
+def cleaned(points, config):
+    return cut_trips(Tracks(), points, config.trips, 0, FOREVER_MS).fixes
+
+
+@pytest.mark.parametrize("min_support", TABLE)
+def test_the_papers_example(min_support):
+    config = route_config(
+        match="points", tolerance="30m", min_length="0m", merge="0m", min_support=min_support
+    )
+    rows = csv.DictReader(PAPER.read_text().splitlines())
+    number = {(float(row["lon"]), float(row["lat"])): int(row["point"][2:]) for row in rows}
+    found = {}
+    for event in mine_points(read_logs([PAPER], config, Tally()), config).events[:-1]:
+        line = event["geometry"]["coordinates"]
+        found[number[tuple(line[0])], number[tuple(line[-1])]] = event["properties"]["support"]
+    assert found == TABLE[min_support]
+
+
+def test_a_route_has_its_supporters_time_and_speed():
+    slow = [fix("c", 20 * step, 100 * step - 150, 20) for step in range(13)]
+    (route,) = routes(drive("a", 0) + drive("b", 30, 10) + slow, min_support=3, tolerance="30m")
+    assert (route["support"], route["objects"], route["share"], route["length_m"]) == (3, 3, 1.0, 900.0)
+    assert (route["duration_s"], route["speed_kmh"]) == (90.0, 36.0)
+
+
+def test_the_other_direction_gives_no_support():
+    back = [fix("b", 10 * step, 900 - 100 * step) for step in range(10)]
+    assert routes(drive("a", 0) + back) == []
+
+
+def test_a_trip_that_goes_round_twice_counts_once():
+    lap = [(0, 0), (400, 0), (400, 400), (0, 400)]
+    assert routes([fix("a", 30 * step, *lap[step % 4]) for step in range(12)]) == []
+
+
+def test_path_matches_fixes_that_points_does_not():
+    fixes = drive("a", 0) + [fix("b", 10 * step, 100 * step + 50) for step in range(10)]
+    assert [route["support"] for route in routes(fixes, tolerance="30m")] == [2]
+    assert routes(fixes, tolerance="30m", match="points") == []
+
+
+@pytest.mark.parametrize(("apart_m", "count"), [(49.9, 1), (50.1, 0)])
+@pytest.mark.parametrize("origin", [(41.15, -8.61), (0.0, 179.8), (-78.0, 30.0)])
+def test_distances_are_on_the_ground_even_along_a_60_km_segment(origin, apart_m, count):
+    end_lon, end_lat, _ = GEOD.fwd(origin[1], origin[0], 90, 60_000)
+    fixes = [("far", 0, *origin, "", {}), ("far", 800_000, end_lat, end_lon, "", {})]
+    for step in range(6):
+        lon, lat, back = GEOD.fwd(origin[1], origin[0], 90, 30_000 + 100 * step)
+        fixes.append(("near", 10_000 * step, *GEOD.fwd(lon, lat, back + 90, apart_m)[1::-1], "", {}))
+    assert len(routes(fixes)) == count
+
+
+def test_cities_on_different_continents_share_one_miner():
+    cities = [(41.15, -8.61), (-41.15, 171.39), (0.0, 81.39), (60.0, -150.0)]
+    fixes = [
+        row for n, city in enumerate(cities) for car in "ab" for row in drive(f"{car}{n}", n, origin=city)
+    ]
+    assert [route["support"] for route in routes(fixes)] == [2, 2, 2, 2]
+
+
+def test_a_route_is_cut_at_the_antimeridian():
+    fixes = drive("a", 0, origin=(0.0, 179.996)) + drive("b", 5, origin=(0.0, 179.996))
+    geometry = mine_points(points_of(fixes), route_config()).events[0]["geometry"]
+    west, east = geometry["coordinates"]
+    assert (geometry["type"], west[-1][0], east[0][0]) == ("MultiLineString", 180.0, -180.0)
+
+
+def test_a_route_outlives_its_own_trip_and_then_ends():
+    fixes = [row for n in range(6) for row in drive(f"car-{n}", 120 * n, n)] + drive("elsewhere", 1500, 5000)
+    events = replayed(points_of(fixes), route_config({"size": "10min"}, min_support=3))
+    appeared, ended = named(events, "appeared"), named(events, "ended")
+    assert ended[-1]["reason"] == "below_threshold"
+    (whole,) = [route for route in ended if route["length_m"] == 900.0]
+    assert whole["since"] == [route for route in appeared if route["length_m"] == 900.0][0]["since"]
+    assert whole["since"] < "2024-01-01T08:07" < "2024-01-01T08:16" < whole["window_end"]
+    assert [change.get("reason") for change in named(events, "changed")][-1] == "expiry"
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_merge_0_gives_as_many_routes_as_the_exhaustive_baseline_has_stretches(seed):
+    config = route_config(merge="0m", min_support=12, tolerance="40m")
+    points = points_of(random_trips(seed, trips=150))
+    points = type(points)(
+        **{**vars(points), "lat": points.lat + np.random.default_rng(seed).normal(0, 1e-5, len(points))}
+    )
+    expected = maximal_stretches(cleaned(points, config), Window(0, FOREVER_MS), config.miners["r"], 0)
+    assert len(named(mine_points(points, config).events, "appeared")) == expected > 0
+
+
+@pytest.mark.parametrize("match", ["path", "points"])
+def test_no_bound_is_below_the_support_on_porto(match):
+    config = route_config(tolerance="60m", match=match)
+    points = read_logs([real_data("porto/porto_7733_trips.csv.gz")], config, Tally())[:100_000]
+    miner = RouteMiner(config.miners["r"], 0, {})
+    miner.slide(cleaned(points, config), Window(0, FOREVER_MS))
+    index, random = miner._trips.index, np.random.default_rng(1)
+    for slot in random.choice(np.flatnonzero(index.store.lines["stop"] > 9), 3000):
+        line = index.store.lines[slot]
+        trip = index.store.vertices[line["base"] : line["base"] + line["stop"]]
+        start = int(random.integers(len(trip) - 8))
+        span = Span(start + int(random.integers(1, 8)), start)
+        bound, _ = bound_support(miner._trips.bitsets, index, trip, span, miner._support, (-1, -1))
+        among_bound, _ = survey(
+            index, trip, span, miner._support, miner._trips.bitsets.candidates, (0, -1, 10**6)
+        )
+        forwards, _ = survey(index, trip, Span(*span[::-1]), miner._support, index.alive, (0, -1, 10**6))
+        assert bound >= among_bound == forwards >= 1
