@@ -21,9 +21,7 @@ def maximal_stretches(fixes, window, settings, gap_ms):
     min_support = settings.min_support.of(trips.count(min_length_mm))
     room = 2 * len(trips.index.store.vertices)
     scratch = np.zeros(2 * room, STAND), np.zeros((len(trips.trips), 3), np.int64)
-    return _count(
-        trips.index, Reach(settings.tolerance_m + SLACK_M, False), min_length_mm, min_support, *scratch
-    )
+    return _count(trips.index, Reach(settings.tolerance_m + SLACK_M, False), min_length_mm, min_support, *scratch)
 
 
 @njit(_nrt=False)

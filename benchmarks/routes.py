@@ -74,9 +74,7 @@ def slides(points):
             start, stop = np.searchsorted(points.time_ms, [end_ms - config.window.size_ms, end_ms])
             afresh.append(timed(routes, points[start:stop], config, repeats=1))
         afresh_s, afresh_patterns = np.mean(afresh, axis=0)
-        rows.append(
-            [f"{tolerance_m} m", f"{patterns:.0f}", f"{1000 * slide_s:.2f} ms", f"{afresh_patterns:.0f}"]
-        )
+        rows.append([f"{tolerance_m} m", f"{patterns:.0f}", f"{1000 * slide_s:.2f} ms", f"{afresh_patterns:.0f}"])
         rows[-1] += [f"{1000 * afresh_s:.0f} ms", f"{afresh_s / slide_s:.1f}×"]
     header = ["ε", "Mean routes", "Mean slide", "Routes afresh", "Mining afresh", "Ratio"]
     print_table(f"A {WINDOW} window that slides by {SLIDE} (target: at least 20×)", header, rows)

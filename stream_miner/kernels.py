@@ -14,7 +14,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.extending import intrinsic, overload
+from numba.extending import intrinsic, overload, register_jitable
 from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
@@ -40,9 +40,12 @@ def _stamp(folder: Path) -> str:
 
 
 def _compile(function: _F, **options: Any) -> _F:
-    compiled = numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+    compiled = numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     if compiled is not function:  # NUMBA_DISABLE_JIT leaves the function as it is
         compiled._cache._cache_file._version += _stamp(Path(function.__code__.co_filename).parent)
+        # Left to itself, numba compiles a kernel again for each constant that another one passes to it.
+        resolve = compiled.get_call_template
+        compiled.get_call_template = lambda types, named: resolve(tuple(map(numba.types.unliteral, types)), named)
     return cast(_F, compiled)
 
 
@@ -60,8 +63,8 @@ def leaf(function: _F) -> _F:
 
 
 def inline(function: _F) -> _F:
-    """A `leaf` that is compiled into each caller, for a small step of a hot loop."""
-    return _compile(function, _nrt=False, forceinline=True)
+    """A `leaf` that is compiled into each caller, for a step of a hot loop. From Python it is not compiled."""
+    return cast(_F, register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function))
 
 
 def vectorised(function: _F) -> _F:
@@ -73,7 +76,7 @@ def prefetch(array: Records, row: int) -> None:
     """Start to load a row into the processor's cache. Only compiled code does anything."""
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _prefetch_address(_: Any, address: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
@@ -84,7 +87,7 @@ def _prefetch_address(_: Any, address: Any) -> Any:
     return numba.void(numba.intp), generate
 
 
-@overload(prefetch, strict=False, jit_options={"_nrt": False, "forceinline": True})
+@overload(prefetch, strict=False, jit_options={"_nrt": False, "forceinline": True})  # type: ignore[untyped-decorator]
 def _compiled_prefetch(array: Any, row: Any) -> Any:
     return lambda array, row: _prefetch_address(np.intp(array.ctypes.data) + row * array.strides[0])
 
@@ -96,6 +99,12 @@ def grown(array: Records, size: int) -> Records:
     larger = np.zeros((max(size, 2 * len(array)), *array.shape[1:]), array.dtype)
     larger[: len(array)] = array
     return larger
+
+
+@inline
+def widen(number: int) -> int:
+    """A record's 32-bit field as the 64-bit integer that kernels take."""
+    return int(np.int64(number))
 
 
 @inline

@@ -88,6 +88,4 @@ def command(*arguments):
 
 
 def run(*arguments, **options):
-    return subprocess.run(
-        command(*arguments), capture_output=True, text=True, timeout=300, check=False, **options
-    )
+    return subprocess.run(command(*arguments), capture_output=True, text=True, timeout=300, check=False, **options)

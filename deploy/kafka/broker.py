@@ -23,9 +23,7 @@ def missing_tools() -> str | None:
     """What to install, if anything."""
     if shutil.which("java") and shutil.which("mvn"):
         return None
-    return (
-        "a local Kafka needs Java 17 or later and Maven (Debian: apt-get install default-jre-headless maven)"
-    )
+    return "a local Kafka needs Java 17 or later and Maven (Debian: apt-get install default-jre-headless maven)"
 
 
 def free_port() -> int:
@@ -116,10 +114,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with Broker(HOME / "local", 9092) as broker:
-            print(
-                f"Kafka is ready on {broker.address}. Ctrl-C stops it; delete .kafka/local to empty it.",
-                flush=True,
-            )
+            print(f"Kafka is ready on {broker.address}. Ctrl-C stops it; delete .kafka/local to empty it.", flush=True)
             sys.exit(broker.process.wait())
     except RuntimeError as error:
         sys.exit(str(error))

@@ -17,12 +17,8 @@ app = typer.Typer(
 topics = typer.Typer(help="Manage the Kafka topics.", no_args_is_help=True)
 app.add_typer(topics, name="topics")
 
-Logs = Annotated[
-    list[Path], typer.Argument(metavar="LOG...", help="CSV, NDJSON or Parquet, compressed or not.")
-]
-ConfigFile = Annotated[
-    Path | None, typer.Option("--config", "-c", metavar="FILE", help="A TOML configuration.")
-]
+Logs = Annotated[list[Path], typer.Argument(metavar="LOG...", help="CSV, NDJSON or Parquet, compressed or not.")]
+ConfigFile = Annotated[Path | None, typer.Option("--config", "-c", metavar="FILE", help="A TOML configuration.")]
 
 
 @app.command()
@@ -37,9 +33,7 @@ def demo(config: ConfigFile = None) -> None:
 def mine(
     logs: Logs,
     config: ConfigFile = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help=".geojson or .ndjson. Default: print.")
-    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help=".geojson or .ndjson. Default: print.")] = None,
 ) -> None:
     """Mine whole logs as one window."""
     from stream_miner.cli import local
@@ -51,15 +45,9 @@ def mine(
 def replay(
     logs: Logs,
     config: ConfigFile = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The events as .ndjson. Default: print.")
-    ] = None,
-    to_kafka: Annotated[
-        bool, typer.Option("--to-kafka", help="Publish the points for workers to mine.")
-    ] = False,
-    speed: Annotated[
-        float | None, typer.Option(help="With --to-kafka: times real time. Default: flat out.")
-    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="The events as .ndjson. Default: print.")] = None,
+    to_kafka: Annotated[bool, typer.Option("--to-kafka", help="Publish the points for workers to mine.")] = False,
+    speed: Annotated[float | None, typer.Option(help="With --to-kafka: times real time. Default: flat out.")] = None,
 ) -> None:
     """Slide the window through logs, here or through Kafka."""
     if to_kafka and out:
@@ -88,9 +76,7 @@ def worker(config: ConfigFile = None) -> None:
 def subscribe(
     config: ConfigFile = None,
     miner: Annotated[str | None, typer.Option(metavar="NAME", help="Only this miner's events.")] = None,
-    from_beginning: Annotated[
-        bool, typer.Option("--from-beginning", help="Every event that Kafka has.")
-    ] = False,
+    from_beginning: Annotated[bool, typer.Option("--from-beginning", help="Every event that Kafka has.")] = False,
     follow: Annotated[bool, typer.Option(help="Keep waiting for new events.")] = True,
 ) -> None:
     """Print the standing patterns, then each change: a table on a terminal, NDJSON in a pipe."""

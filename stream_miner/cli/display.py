@@ -54,9 +54,7 @@ def _row(event: Event) -> str:
 
 def _route_details(event: Event) -> str:
     properties, line = event["properties"], event["geometry"]["coordinates"]
-    start, end = (
-        (line[0], line[-1]) if event["geometry"]["type"] == "LineString" else (line[0][0], line[-1][-1])
-    )
+    start, end = (line[0], line[-1]) if event["geometry"]["type"] == "LineString" else (line[0][0], line[-1][-1])
     ends = f"{start[1]:.4f},{start[0]:.4f} to {end[1]:.4f},{end[0]:.4f}"
     return f"{properties['length_m'] / 1000:.1f} km, peak {properties['peak_support']}, {ends}"
 
@@ -108,8 +106,6 @@ class PatternCounts:
 
     def say(self) -> None:
         for miner, count in self._appeared.items():
-            advice = (
-                "; lower its `min_support` or `min_length`, or raise its `tolerance`" if not count else ""
-            )
+            advice = "; lower its `min_support` or `min_length`, or raise its `tolerance`" if not count else ""
             advice += "; more were left out by `max_patterns`" if miner in self._truncated else ""
             say(f"{miner}: {count:,} patterns{advice}")

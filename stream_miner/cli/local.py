@@ -54,9 +54,7 @@ def demo(config_file: Path | None) -> None:
         slides = list(replay_points(points, config))
     for event in (event for slide in slides for event in slide.events):
         standing[event["id"]] = event
-    say(
-        f"Replayed {len(points):,} points of {len(set(points.id))} vehicles in {len(slides)} slides. Standing now:"
-    )
+    say(f"Replayed {len(points):,} points of {len(set(points.id))} vehicles in {len(slides)} slides. Standing now:")
     EventPrinter(table=True).print(
         _best_first(event for event in standing.values() if event["properties"]["event"] != "ended")
     )
@@ -78,9 +76,7 @@ def _counted(slides: Iterable[Slide], tally: Tally, counts: PatternCounts) -> It
 
 def _best_first(events: Iterable[Event]) -> list[Event]:
     patterns = [event for event in events if event["properties"]["event"] != "slide"]
-    return sorted(
-        patterns, key=lambda event: (event["properties"]["miner"], -event["properties"]["peak_support"])
-    )
+    return sorted(patterns, key=lambda event: (event["properties"]["miner"], -event["properties"]["peak_support"]))
 
 
 def _write(events: Iterable[Event], out: Path | None) -> None:

@@ -62,9 +62,7 @@ def print_events(config_file: Path | None, miner: str | None, from_beginning: bo
 
 
 def _run(work: Coroutine[Any, Any, _T]) -> _T:
-    logging.getLogger("aiokafka").setLevel(
-        logging.CRITICAL
-    )  # it logs each error that it also raises or retries
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # it logs each error that it also raises or retries
     try:
         return asyncio.run(work)
     except KafkaError as error:

@@ -53,15 +53,12 @@ def _explain(problem: ErrorDetails) -> str:
 
 
 def _unknown_key(key: str) -> str:
-    known = {field.alias or name for model in [Config, *_sections(Section)] for name, field in _fields(model)}
+    models: list[type[BaseModel]] = [Config, *_sections(Section)]
+    known = {field.alias or name for model in models for name, field in model.model_fields.items()}
     if key in known:
         return "this key belongs in another table, or to another kind of miner"
     nearest = difflib.get_close_matches(key, known, n=1)
     return f"unknown key; did you mean {nearest[0]!r}?" if nearest else "unknown key"
-
-
-def _fields(model: type[BaseModel]) -> Any:
-    return model.model_fields.items()
 
 
 def _sections(base: type[Section]) -> list[type[Section]]:

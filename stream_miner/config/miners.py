@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
-from stream_miner.config.section import Section
+from stream_miner.config.section import Section, key
 from stream_miner.config.units import CountOrShare, Distance, Duration
 
 
@@ -25,8 +25,8 @@ Condition = Annotated[list[StrictBool | float | str | Range], BeforeValidator(_l
 class MinerSettings(Section):
     """Keys that every kind of miner takes."""
 
-    window_ms: Duration | None = Field(None, alias="window")
-    where: dict[str, Condition] = {}
+    window_ms: Duration | None = key("window", None)
+    where: dict[str, Condition] = Field(default_factory=dict)
     split_by: str | None = None
     max_patterns: int = Field(10_000, ge=1)
 
@@ -38,12 +38,12 @@ class MinerSettings(Section):
 
 class RouteSettings(MinerSettings):
     kind: Literal["route"]
-    tolerance_m: Distance = Field("50m", alias="tolerance", ge=1, le=100_000)
-    min_support: CountOrShare = Field("2.5%")
+    tolerance_m: Distance = key("tolerance", "50m", ge=1, le=100_000)
+    min_support: CountOrShare = key("min_support", "2.5%")
     match: Literal["path", "points"] = "path"
-    min_length_m: Distance = Field("300m", alias="min_length")
-    min_step_m: Distance = Field("10m", alias="min_step")
-    merge_setting_m: Distance | None = Field(None, alias="merge")
+    min_length_m: Distance = key("min_length", "300m")
+    min_step_m: Distance = key("min_step", "10m")
+    merge_setting_m: Distance | None = key("merge", None)
 
     @property
     def merge_m(self) -> float:

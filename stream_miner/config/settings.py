@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from stream_miner.config.miners import AnyMinerSettings, MinerSettings
-from stream_miner.config.section import Name, Section
+from stream_miner.config.section import Name, Section, key
 from stream_miner.config.units import Duration, Speed
 
 _DEFAULT_MINERS = {"routes": {"kind": "route"}}
@@ -34,14 +34,14 @@ class KafkaSettings(Section):
     bootstrap_servers: str = "127.0.0.1:9092"
     partitions: int = Field(4, ge=1, le=1000)
     replication_factor: int | None = Field(None, ge=1)
-    idle_timeout_ms: Duration = Field("10s", alias="idle_timeout", ge=1000)
-    session_timeout_ms: Duration = Field("20s", alias="session_timeout", ge=6000, le=300_000)
+    idle_timeout_ms: Duration = key("idle_timeout", "10s", ge=1000)
+    session_timeout_ms: Duration = key("session_timeout", "20s", ge=6000, le=300_000)
 
 
 class WindowSettings(Section):
-    size_ms: Duration = Field("1h", alias="size")
-    slide_ms: Duration = Field("1min", alias="slide")
-    lateness_ms: Duration = Field("30s", alias="lateness")
+    size_ms: Duration = key("size", "1h")
+    slide_ms: Duration = key("slide", "1min")
+    lateness_ms: Duration = key("lateness", "30s")
 
     @model_validator(mode="after")
     def _slide_fits(self) -> Self:
@@ -51,8 +51,8 @@ class WindowSettings(Section):
 
 
 class TripSettings(Section):
-    gap_ms: Duration = Field("15min", alias="gap", gt=0, le=3660 * 86_400_000)
-    max_speed_ms: Speed = Field("300km/h", alias="max_speed", gt=0)
+    gap_ms: Duration = key("gap", "15min", gt=0, le=3660 * 86_400_000)
+    max_speed_ms: Speed = key("max_speed", "300km/h", gt=0)
 
 
 class Config(BaseSettings):

@@ -103,9 +103,7 @@ class Engine:
         self.end_ms = max(snapshot["end_ms"] // slide_ms * slide_ms, NEVER_MS)
         self._newest_ms, self._heartbeat = snapshot["newest_ms"], snapshot["heartbeat"]
         clock = snapshot["clock"]
-        self._clock = Clock(
-            **{**clock, "sources": {name: Source(**old) for name, old in clock["sources"].items()}}
-        )
+        self._clock = Clock(**{**clock, "sources": {name: Source(**old) for name, old in clock["sources"].items()}})
         self._clock.closed_ms = max(clock["closed_ms"] // slide_ms * slide_ms, NEVER_MS)
         self._clock.log_ends_ms = list(clock["log_ends_ms"])
         self._tracks = Tracks(**snapshot["tracks"])

@@ -54,9 +54,7 @@ class Lanes:
         for split, lane in sorted(self._lanes.items()):
             if not split or lane.points or lane.had_points or self._ledger(split).reported:
                 changes = lane.miner.mine()
-                events += self._ledger(split).close_slide(
-                    changes, window, lane.points, self._settings.max_patterns
-                )
+                events += self._ledger(split).close_slide(changes, window, lane.points, self._settings.max_patterns)
         return events
 
     def mine_whole(self, fixes: Fixes, window: Window) -> list[Event]:
@@ -65,9 +63,7 @@ class Lanes:
         return [
             event
             for split, lane in sorted(self._lanes.items())
-            for event in self._ledger(split).close_slide(
-                lane.miner.mine(), window, 0, self._settings.max_patterns
-            )
+            for event in self._ledger(split).close_slide(lane.miner.mine(), window, 0, self._settings.max_patterns)
         ]
 
     def carry(self) -> Json:
@@ -126,9 +122,7 @@ class Lanes:
 
 def _ledgers(name: str, kind: str, memory: Json) -> dict[str, Ledger]:
     return {
-        split: Ledger(
-            Origin(name, kind, split), seq, {key: Reported(*state) for key, state in reported.items()}
-        )
+        split: Ledger(Origin(name, kind, split), seq, {key: Reported(*state) for key, state in reported.items()})
         for split, (seq, reported) in memory["ledgers"].items()
     }
 
@@ -138,7 +132,5 @@ def end_removed_miner(name: str, memory: Any, window: Window) -> list[Event]:
     return [
         event
         for _, ledger in sorted(_ledgers(name, memory["kind"], memory).items())
-        for event in ledger.diff(
-            Changes(ended=dict.fromkeys(ledger.reported, Ending("miner_removed"))), window, 1
-        )
+        for event in ledger.diff(Changes(ended=dict.fromkeys(ledger.reported, Ending("miner_removed"))), window, 1)
     ]

@@ -36,9 +36,7 @@ def read_csv(file: IO[bytes], settings: InputSettings) -> pl.DataFrame:
             raise_if_empty=False,
         )
     except pl.exceptions.ComputeError:  # a stray quote: only a row-by-row reading can keep the other rows
-        table = pl.DataFrame(
-            list(_rows(body, separator, len(spare))), dict.fromkeys(spare, pl.String), orient="row"
-        )
+        table = pl.DataFrame(list(_rows(body, separator, len(spare))), dict.fromkeys(spare, pl.String), orient="row")
     surplus = pl.col(spare[-1]).str.strip_chars().fill_null("") != ""
     return (
         table.with_row_index(LINE, header_line + 1)
@@ -64,10 +62,7 @@ def _split_header(text: str, settings: InputSettings) -> tuple[str, list[str], i
         except InputError as error:
             problems.append((len(columns), -number, f"line {number}: {error}"))
             continue
-        columns = [
-            name if name not in columns[:place] else f"{name} {place + 1}"
-            for place, name in enumerate(columns)
-        ]
+        columns = [name if name not in columns[:place] else f"{name} {place + 1}" for place, name in enumerate(columns)]
         return separator, columns, number, text[start:]
     raise InputError(max(problems)[2] if text.strip() else "the file is empty")
 

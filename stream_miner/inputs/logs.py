@@ -7,7 +7,7 @@ import lzma
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import IO, Any
 
@@ -34,13 +34,7 @@ _OPENERS: dict[str, Callable[..., Any]] = {
     ".xz": lzma.open,
     ".zst": lambda path, mode: io.BufferedReader(zstandard.open(path, mode)),
 }
-_FORMATS = {
-    ".ndjson": "ndjson",
-    ".jsonl": "ndjson",
-    ".json": "ndjson",
-    ".parquet": "parquet",
-    ".pq": "parquet",
-}
+_FORMATS = {".ndjson": "ndjson", ".jsonl": "ndjson", ".json": "ndjson", ".parquet": "parquet", ".pq": "parquet"}
 _UNREADABLE = (EOFError, zlib.error, lzma.LZMAError, zstandard.ZstdError, pl.exceptions.PolarsError)
 _LINES_A_BATCH = 100_000
 
@@ -64,11 +58,7 @@ def in_time_order(points: Points, tally: Tally) -> Points:
     times_ms = points.time_ms
     reasons = np.zeros(len(points), np.int64)
     bounds = [0, *(np.flatnonzero(np.diff(times_ms) > STRAY_MS) + 1).tolist(), len(points)]
-    lone = [
-        slice(a, b)
-        for a, b in zip(bounds, bounds[1:], strict=False)
-        if b > a and times_ms[a] == times_ms[b - 1]
-    ]
+    lone = [slice(a, b) for a, b in pairwise(bounds) if b > a and times_ms[a] == times_ms[b - 1]]
     if len(lone) < len(bounds) - 1:
         for stray in lone:
             reasons[stray] = Reason.stray_time
@@ -86,9 +76,7 @@ def describe_point(points: Points, row: int) -> str:
 
 def _read_log(path: Path, config: Config, tally: Tally) -> Points:
     opener = _OPENERS.get(path.suffix.lower())
-    layout = config.input.format or _FORMATS.get(
-        (path.with_suffix("") if opener else path).suffix.lower(), "csv"
-    )
+    layout = config.input.format or _FORMATS.get((path.with_suffix("") if opener else path).suffix.lower(), "csv")
     with (opener or open)(path, "rb") as file:
         if layout == "ndjson":
             points = Points.join(list(_read_ndjson(file, path, config, tally)))

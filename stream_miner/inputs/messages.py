@@ -49,9 +49,7 @@ class MessageDecoder:
         parts, origins = [], []
         for layout, rows in self._by_layout(objects).items():
             if isinstance(layout, str):
-                rejections += [
-                    Rejection(int(places[row]), items[row], Reason.malformed, layout) for row in rows
-                ]
+                rejections += [Rejection(int(places[row]), items[row], Reason.malformed, layout) for row in rows]
                 continue
             names, others = layout
             chosen = objects if len(rows) == len(objects) else [objects[row] for row in rows]
@@ -86,9 +84,7 @@ class MessageDecoder:
             settings = self._config.input
             if settings.trip and not find(fields, settings.trip):  # a message may leave its trip out
                 settings = settings.model_copy(update={"trip": None})
-            others = tuple(
-                found for name in ("valid", *self._config.attributes) if (found := find(fields, name))
-            )
+            others = tuple(found for name in ("valid", *self._config.attributes) if (found := find(fields, name)))
             try:
                 self._layouts[fields] = resolve(fields, settings), others
             except InputError as error:

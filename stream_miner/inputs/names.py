@@ -11,26 +11,10 @@ from stream_miner.errors import InputError
 _USUAL = {
     "id": (
         ("id",),
-        (
-            "objectid",
-            "vehicleid",
-            "vehicle",
-            "deviceid",
-            "device",
-            "taxiid",
-            "mmsi",
-            "userid",
-            "uid",
-            "imei",
-            "icao24",
-        ),
+        ("objectid", "vehicleid", "vehicle", "deviceid", "device", "taxiid", "mmsi", "userid", "uid", "imei", "icao24"),
         ("trackid", "trajectoryid", "trajid", "tripid", "trip"),
     ),
-    "time": (
-        ("time",),
-        ("timestamp", "datetime", "basedatetime", "fixtime", "timeutc", "ts", "t"),
-        ("date",),
-    ),
+    "time": (("time",), ("timestamp", "datetime", "basedatetime", "fixtime", "timeutc", "ts", "t"), ("date",)),
     "lat": (("lat",), ("latitude",), ("y",)),
     "lon": (("lon",), ("longitude", "lng", "long"), ("x",)),
     "trip": (("trip",), ("tripid",), ("trackid", "trajectoryid", "trajid")),
@@ -56,11 +40,7 @@ def plain(name: str) -> str:
 def find(columns: Iterable[str], wanted: str) -> str | None:
     """The column with this name, exactly or else in another case or spacing."""
     columns = list(columns)
-    return (
-        wanted
-        if wanted in columns
-        else next((name for name in columns if plain(name) == plain(wanted)), None)
-    )
+    return wanted if wanted in columns else next((name for name in columns if plain(name) == plain(wanted)), None)
 
 
 def resolve(columns: Iterable[str], settings: InputSettings) -> Names:
@@ -80,15 +60,11 @@ def _column(columns: list[str], role: str, chosen: str | None) -> str | None:
     if chosen:
         if name := find(columns, chosen):
             return name
-        raise InputError(
-            f"there is no column {chosen!r}, which `input.{role}` names; the columns are {listed}"
-        )
+        raise InputError(f"there is no column {chosen!r}, which `input.{role}` names; the columns are {listed}")
     for tier in _USUAL[role]:
         matches = [name for name in columns if plain(name) in tier]
         if len(matches) > 1:
-            raise InputError(
-                f"the {role} could be {matches[0]!r} or {matches[1]!r}; set `input.{role}` to one"
-            )
+            raise InputError(f"the {role} could be {matches[0]!r} or {matches[1]!r}; set `input.{role}` to one")
         if matches:
             return matches[0]
     if role == "trip":

@@ -28,26 +28,20 @@ class Checked(NamedTuple):
     """For every row of the table: 0 if it is among the points."""
 
 
-def check_table(
-    table: pl.DataFrame, names: Names, config: Config, received_ms: Ints | None = None
-) -> Checked:
+def check_table(table: pl.DataFrame, names: Names, config: Config, received_ms: Ints | None = None) -> Checked:
     ids = _texts(table[names.id])
     received = None if received_ms is None else pl.Series(received_ms)
     times = parse_times(table[names.time], config.timezone, ids, received)
     time_ms = times.fill_null(0).to_numpy()
     lat, lon = numbers(table[names.lat]), numbers(table[names.lon])
     trips = _texts(table[names.trip]) if names.trip else None
-    attributes = {
-        name: _texts(table[column]) for name in config.attributes if (column := find(table.columns, name))
-    }
+    attributes = {name: _texts(table[column]) for name in config.attributes if (column := find(table.columns, name))}
 
     reasons = np.zeros(len(table), np.int64)  # a later test's reason replaces an earlier one's
     if received_ms is not None:
         reasons[time_ms > received_ms + FUTURE_MS] = Reason.future
     if valid := find(table.columns, "valid"):
-        reasons[_texts(table[valid]).str.to_lowercase().is_in(["false", "f", "0"]).to_numpy()] = (
-            Reason.invalid
-        )
+        reasons[_texts(table[valid]).str.to_lowercase().is_in(["false", "f", "0"]).to_numpy()] = Reason.invalid
     reasons[~((np.abs(lat) <= 90) & (np.abs(lon) <= 180)) | ((lat == 0) & (lon == 0))] = Reason.bad_position
     reasons[times.is_null().to_numpy()] = Reason.bad_time
     reasons[(ids == "").to_numpy()] = Reason.bad_id
@@ -59,9 +53,7 @@ def check_table(
         reasons = np.where(given > 0, given, reasons)
 
     trip = blank_texts(len(table)) if trips is None else _shared(trips)
-    points = Points(
-        _shared(ids), time_ms, lat, lon, trip, {name: _shared(texts) for name, texts in attributes.items()}
-    )
+    points = Points(_shared(ids), time_ms, lat, lon, trip, {name: _shared(texts) for name, texts in attributes.items()})
     return Checked(points[reasons == 0] if reasons.any() else points, reasons)
 
 

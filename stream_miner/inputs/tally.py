@@ -21,7 +21,7 @@ class Tally:
         """Count the reasons that are not 0. `where` says where the row at an index came from."""
         if reasons.any():
             for code in np.flatnonzero(np.bincount(reasons)[1:]) + 1:
-                reason, rows = Reason(code), np.flatnonzero(reasons == code)
+                reason, rows = Reason(int(code)), np.flatnonzero(reasons == code)
                 self.rejected[reason] += len(rows)
                 if reason not in self.examples:
                     self.examples[reason] = where(int(rows[0]))

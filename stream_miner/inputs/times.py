@@ -11,9 +11,7 @@ def parse_times(values: pl.Series, timezone: str, ids: pl.Series, received_ms: p
     if values.dtype.is_numeric():
         times = _unix(values)
     elif isinstance(values.dtype, pl.Datetime):
-        times = (
-            values.dt.epoch("ms") if values.dtype.time_zone else _localise(values, timezone, ids, received_ms)
-        )
+        times = values.dt.epoch("ms") if values.dtype.time_zone else _localise(values, timezone, ids, received_ms)
     else:
         times = _parse_texts(values.cast(pl.String, strict=False), timezone, ids, received_ms)
     return times.set(~times.is_between(0, _LATEST_MS).fill_null(True), None)
@@ -27,12 +25,7 @@ def _unix(values: pl.Series) -> pl.Series:
     """
     value = pl.lit(values.cast(pl.Float64))
     in_ms = (
-        pl.when(value < 1e11)
-        .then(value * 1e3)
-        .when(value < 1e14)
-        .then(value)
-        .when(value < 1e17)
-        .then(value / 1e3)
+        pl.when(value < 1e11).then(value * 1e3).when(value < 1e14).then(value).when(value < 1e17).then(value / 1e3)
     ).otherwise(value / 1e6)
     # Cut to a millisecond as the text formats are, but not because of a float's last bit.
     return pl.select((in_ms + 0.0005).floor().cast(pl.Int64, strict=False)).to_series()
@@ -93,14 +86,10 @@ def _localise(local: pl.Series, timezone: str, ids: pl.Series, received_ms: pl.S
     # In a log, the second pass through the hour begins where an object's times step against its order.
     direction = pl.when(time.diff().sign().sum() < 0).then(-1).otherwise(1)
     stepped = (ambiguous & ambiguous.shift() & (time.diff() * direction < 0)).fill_null(False)
-    rows = rows.with_columns(
-        direction=direction.over("id"), stepped=stepped.over("id"), day=time // 86_400_000 // 30
-    )
+    rows = rows.with_columns(direction=direction.over("id"), stepped=stepped.over("id"), day=time // 86_400_000 // 30)
     steps = pl.col("stepped").cum_sum().over("id", "day")
     second = (
-        pl.when(pl.col("direction") > 0)
-        .then(steps > 0)
-        .otherwise(steps < pl.col("stepped").sum().over("id", "day"))
+        pl.when(pl.col("direction") > 0).then(steps > 0).otherwise(steps < pl.col("stepped").sum().over("id", "day"))
     )
     if received_ms is not None:  # a live point was sent just now
         age_ms = pl.lit(received_ms) - pl.col("late")

@@ -50,9 +50,7 @@ class Checkpoints:
         values: dict[str, bytes | None] = {}
         async with reader(self._config, [self._partition]) as consumer:
             async for records in read_until(consumer, await consumer.end_offsets([self._partition])):
-                values.update(
-                    ((record.key or b"").decode(errors="replace"), record.value) for record in records
-                )
+                values.update(((record.key or b"").decode(errors="replace"), record.value) for record in records)
         chunks: dict[str, list[bytes]] = {}
         for name in {key.rpartition("/")[0] for key in values}:
             chunks[name] = []
@@ -64,9 +62,7 @@ class Checkpoints:
         head = self._open(chunks, "head")
         self._snapshots = [Position(*position) for position in head["snapshots"]]
         since = self._snapshots[0]
-        return Checkpoint(
-            self._open(chunks, _name(since)), since, Position(*head["position"]), head["memory"]
-        )
+        return Checkpoint(self._open(chunks, _name(since)), since, Position(*head["position"]), head["memory"])
 
     def snapshot(self, engine: Engine, offset: int) -> list[Message]:
         """Take one if it is time. Call this after every slide, and before the first pane."""
@@ -77,9 +73,7 @@ class Checkpoints:
         return list(self._write(_name(self._snapshots[-1]), engine.snapshot()))
 
     def head(self, engine: Engine, offset: int) -> Iterator[Message]:
-        start_ms = max(
-            engine.end_ms - self._config.longest_window_ms - self._config.window.slide_ms, NEVER_MS
-        )
+        start_ms = max(engine.end_ms - self._config.longest_window_ms - self._config.window.slide_ms, NEVER_MS)
         while len(self._snapshots) > 1 and self._snapshots[1].end_ms <= start_ms:
             yield from self._trim(_name(self._snapshots.pop(0)), 0)
         head = {"position": (offset, engine.end_ms), "snapshots": self._snapshots, "memory": engine.memory()}
@@ -99,13 +93,16 @@ class Checkpoints:
         starts = range(0, len(data), MAX_VALUE_BYTES)
         for number, start in enumerate(starts):
             yield Message(
-                *self._partition, f"{name}/{number}".encode(), data[start : start + MAX_VALUE_BYTES]
+                self._partition.topic,
+                self._partition.partition,
+                f"{name}/{number}".encode(),
+                data[start : start + MAX_VALUE_BYTES],
             )
         yield from self._trim(name, len(starts))
 
     def _trim(self, name: str, count: int) -> Iterator[Message]:
         for number in range(count, self._chunks.pop(name, 0)):
-            yield Message(*self._partition, f"{name}/{number}".encode(), None)
+            yield Message(self._partition.topic, self._partition.partition, f"{name}/{number}".encode(), None)
         if count:
             self._chunks[name] = count
 

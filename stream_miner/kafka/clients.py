@@ -56,12 +56,8 @@ async def reader(
         yield consumer
 
 
-async def read_until(
-    consumer: AIOKafkaConsumer, ends: dict[TopicPartition, int]
-) -> AsyncIterator[list[Record]]:
+async def read_until(consumer: AIOKafkaConsumer, ends: dict[TopicPartition, int]) -> AsyncIterator[list[Record]]:
     """The records before each partition's end offset. Transaction markers use up offsets, so ask the position."""
-    while waiting := [
-        partition for partition, end in ends.items() if await consumer.position(partition) < end
-    ]:
+    while waiting := [partition for partition, end in ends.items() if await consumer.position(partition) < end]:
         for partition, records in (await consumer.getmany(*waiting, timeout_ms=50)).items():
             yield [record for record in records if record.offset < ends[partition]]

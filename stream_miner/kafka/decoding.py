@@ -24,9 +24,7 @@ from stream_miner.tracks.reasons import Reason
 class Decoding:
     """Every wall-clock decision is made here, and written into a pane."""
 
-    def __init__(
-        self, config: Config, partition: TopicPartition, owner: Owner, counts: dict[str, int]
-    ) -> None:
+    def __init__(self, config: Config, partition: TopicPartition, owner: Owner, counts: dict[str, int]) -> None:
         self._config = config
         self._partition = partition
         self._owner = owner
@@ -68,9 +66,7 @@ class Decoding:
             records += fetch.records[done:place]
             found, done = decode_mark(record.value), place + 1
             if found is None or found.time_ms > record.timestamp + FUTURE_MS + self._config.window.slide_ms:
-                yield rejected_message(
-                    self._topics.rejected, record, Reason.malformed, [], "not a valid clock mark"
-                )
+                yield rejected_message(self._topics.rejected, record, Reason.malformed, [], "not a valid clock mark")
             elif found.kind == "slide":
                 mark = found
             else:
@@ -90,9 +86,7 @@ class Decoding:
         details = {(bad.message, bad.reason): bad.detail for bad in rejections}
         for place, reason in sorted(items):
             detail = details[place, reason]
-            yield rejected_message(
-                self._topics.rejected, records[place], reason, sorted(items[place, reason]), detail
-            )
+            yield rejected_message(self._topics.rejected, records[place], reason, sorted(items[place, reason]), detail)
         if len(points) or mark:
             yield from self._pane_messages(Pane(points, received_ms[places], mark, caught_up=caught_up))
 

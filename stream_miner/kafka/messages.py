@@ -38,9 +38,7 @@ def encode_pane(pane: Pane) -> Iterator[bytes]:
         return
     assert pane.received_ms is not None
     half = len(pane.points) // 2
-    first = replace(
-        pane, points=pane.points[:half], received_ms=pane.received_ms[:half], mark=None, caught_up=False
-    )
+    first = replace(pane, points=pane.points[:half], received_ms=pane.received_ms[:half], mark=None, caught_up=False)
     yield from encode_pane(first)
     yield from encode_pane(replace(pane, points=pane.points[half:], received_ms=pane.received_ms[half:]))
 
@@ -81,27 +79,19 @@ def event_messages(events: Iterable[Event], topics: Topics, partitions: dict[str
 def rejected_message(topic: str, record: Record, reason: Reason, items: list[int], detail: str) -> Message:
     """For a record, or for those `items` of its array that share a reason."""
     origin = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
-    return _rejection(
-        topic, reason, detail, record.value, max(len(items), 1), {**origin, "items": items[:1000]}
-    )
+    return _rejection(topic, reason, detail, record.value, max(len(items), 1), {**origin, "items": items[:1000]})
 
 
 def rejected_points(topic: str, points: Points, reasons: Iterable[int]) -> Iterator[Message]:
     """For points that cleaning rejected. They are past their messages, so each is written out anew."""
     for row, reason in enumerate(reasons):
         point = {"id": points.id[row], "time": format_time(int(points.time_ms[row]))}
-        point |= {
-            "lat": float(points.lat[row]),
-            "lon": float(points.lon[row]),
-            "trip": points.trip[row] or None,
-        }
+        point |= {"lat": float(points.lat[row]), "lon": float(points.lon[row]), "trip": points.trip[row] or None}
         attributes = {name: values[row] for name, values in points.attributes.items() if values[row]}
         yield _rejection(topic, Reason(reason), "", orjson.dumps({**attributes, **point}), 1, None)
 
 
-def _rejection(
-    topic: str, reason: Reason, detail: str, value: bytes | None, count: int, origin: Any
-) -> Message:
+def _rejection(topic: str, reason: Reason, detail: str, value: bytes | None, count: int, origin: Any) -> Message:
     rejection = {
         "reason": reason.name,
         "detail": detail or EXPLANATIONS[reason],

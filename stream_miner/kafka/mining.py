@@ -27,9 +27,7 @@ log = logging.getLogger("stream_miner.worker")
 
 
 class Mining:
-    def __init__(
-        self, config: Config, partition: TopicPartition, owner: Owner, counts: dict[str, int]
-    ) -> None:
+    def __init__(self, config: Config, partition: TopicPartition, owner: Owner, counts: dict[str, int]) -> None:
         self._config = config
         self._partition = partition
         self._owner = owner

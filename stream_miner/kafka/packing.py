@@ -49,9 +49,7 @@ def unpack(data: bytes, what: str) -> Any:
     if magic != _MAGIC:
         raise ServiceError(f"{what} was not written by stream-miner; nothing else may write to that topic")
     if version != FORMAT_VERSION:
-        raise ServiceError(
-            f"{what} has format version {version}, and this release reads {FORMAT_VERSION}; upgrade it"
-        )
+        raise ServiceError(f"{what} has format version {version}, and this release reads {FORMAT_VERSION}; upgrade it")
     body = memoryview(data)[_HEADER.size + length :]
 
     def restore(node: Any) -> Any:

@@ -27,19 +27,14 @@ _POINTS_A_STEP = 50_000
 _TICK_S = 0.1
 
 
-async def publish_log(
-    points: Points, config: Config, speed: float | None, progress: Callable[[int], None]
-) -> None:
+async def publish_log(points: Points, config: Config, speed: float | None, progress: Callable[[int], None]) -> None:
     """`speed` is how many times faster than the log's own clock; None is flat out."""
     topics, span = Topics.of(config), log_span(points, config.window.slide_ms)
     counts = await partition_counts(config, topics.points, topics.patterns)
     await _check_clock(config, counts, span.start_ms, int(points.time_ms[-1]))
 
     def marks(mark: Mark) -> Iterator[Message]:
-        return (
-            Message(topics.points, number, MARK_KEY, encode_mark(mark))
-            for number in range(counts[topics.points])
-        )
+        return (Message(topics.points, number, MARK_KEY, encode_mark(mark)) for number in range(counts[topics.points]))
 
     async with connected(AIOKafkaProducer, config, **PRODUCER_OPTIONS) as producer:
         batches, sent, marked_ms = Batches(producer), 0, span.start_ms
@@ -53,9 +48,7 @@ async def publish_log(
                     for n, value in zip(numbers, _encode(step, config), strict=True)
                 ]
                 done = 0
-                for end_ms in _slide_ends(
-                    step, marked_ms, min(now_ms, span.end_ms - 1), config.window.slide_ms
-                ):
+                for end_ms in _slide_ends(step, marked_ms, min(now_ms, span.end_ms - 1), config.window.slide_ms):
                     due = int(np.searchsorted(step.time_ms, end_ms))
                     await batches.add([*messages[done:due], *marks(Mark("slide", end_ms))])
                     done, marked_ms = due, end_ms

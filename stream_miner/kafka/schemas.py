@@ -16,9 +16,7 @@ _POINT = {
     "type": "object",
     "required": ["id", "time", "lat", "lon"],
     "properties": {
-        "id": field(
-            ["string", "integer"], "The object. Compared as text.", minLength=1, maxLength=MAX_TEXT_BYTES
-        ),
+        "id": field(["string", "integer"], "The object. Compared as text.", minLength=1, maxLength=MAX_TEXT_BYTES),
         "time": field(["string", "number"], "RFC 3339, or Unix time in s, ms, µs or ns."),
         "lat": field(["number", "string"], "Degrees on WGS 84.", minimum=-90, maximum=90),
         "lon": field(["number", "string"], "Degrees on WGS 84.", minimum=-180, maximum=180),
@@ -51,34 +49,27 @@ _REJECTION = {
     "count": field("integer", "How many points of the message have this reason.", minimum=1),
     "origin": field(["object", "null"], "null for a point that cleaning rejected.", properties=_ORIGIN),
     "size": field("integer", "The message's length in bytes."),
-    "bytes": field(
-        ["string", "null"], f"Its first {MAX_REJECTED_BYTES:,} bytes in Base64; null for a tombstone."
-    ),
+    "bytes": field(["string", "null"], f"Its first {MAX_REJECTED_BYTES:,} bytes in Base64; null for a tombstone."),
 }
 
 _CHANNELS = {
     "points": ("receive", ["point", "mark"], "Input. Points need no key."),
     "patterns": ("send", ["event"], "Every event, keyed by id. One miner and split keeps to one partition."),
-    "patterns-current": (
-        "send",
-        ["event"],
-        "Compacted: each standing pattern's last event, a tombstone when it ends.",
-    ),
+    "patterns-current": ("send", ["event"], "Compacted: each standing pattern's last event, a tombstone when it ends."),
     "rejected": ("send", ["rejection"], "Each unusable message, with its origin and reason."),
 }
 
 
 def documents() -> dict[str, Json]:
     """By file name."""
-    schemas = {
+    schemas: dict[str, Json] = {
         "point": {"oneOf": [_POINT, {"type": "array", "items": _POINT, "minItems": 1}]},
         "mark": _MARK,
         "event": event_schema(),
         "rejection": {"type": "object", "required": list(_REJECTION), "properties": _REJECTION},
     }
     files = {
-        f"{name}.schema.json": {"$schema": DIALECT, "title": name.title(), **body}
-        for name, body in schemas.items()
+        f"{name}.schema.json": {"$schema": DIALECT, "title": name.title(), **body} for name, body in schemas.items()
     }
     return {**files, "asyncapi.json": _asyncapi()}
 
@@ -97,9 +88,7 @@ def _asyncapi() -> Json:
             topic: {
                 "address": f"{{name}}.{topic}",
                 "description": description,
-                "parameters": {
-                    "name": {"description": "`name` in the configuration.", "default": "stream-miner"}
-                },
+                "parameters": {"name": {"description": "`name` in the configuration.", "default": "stream-miner"}},
                 "messages": {name: {"payload": {"$ref": f"./{name}.schema.json"}} for name in messages},
             }
             for topic, (_, messages, description) in _CHANNELS.items()

@@ -10,9 +10,7 @@ from stream_miner.kafka.topics import Topics, all_partitions, partition_counts
 from stream_miner.outputs.events import Event
 
 
-async def subscribe(
-    config: Config, *, from_beginning: bool = False, follow: bool = True
-) -> AsyncIterator[list[Event]]:
+async def subscribe(config: Config, *, from_beginning: bool = False, follow: bool = True) -> AsyncIterator[list[Event]]:
     """Batches of events: the standing patterns and then each change, or else every event that Kafka has."""
     topics = Topics.of(config)
     counts = await partition_counts(config, topics.patterns, topics.current)

@@ -35,10 +35,7 @@ def _wanted(config: Config) -> dict[str, tuple[int, dict[str, str]]]:
     retention_ms = 2 * config.longest_window_ms + 7 * DAY_MS
     return {
         topics.points: (partitions, {}),
-        topics.panes: (
-            1,
-            {"cleanup.policy": "delete", "retention.ms": str(retention_ms), "retention.bytes": "-1"},
-        ),
+        topics.panes: (1, {"cleanup.policy": "delete", "retention.ms": str(retention_ms), "retention.bytes": "-1"}),
         topics.checkpoints: (1, _COMPACTED),
         topics.patterns: (partitions, {"cleanup.policy": "delete"}),
         topics.current: (partitions, _COMPACTED),
@@ -51,16 +48,13 @@ async def create_topics(config: Config) -> dict[str, bool]:
     async with connected(AIOKafkaAdminClient, config) as admin:
         copies = config.kafka.replication_factor or min(3, len((await admin.describe_cluster())["brokers"]))
         new = [
-            NewTopic(name, count, copies, topic_configs=options)
-            for name, (count, options) in _wanted(config).items()
+            NewTopic(name, count, copies, topic_configs=options) for name, (count, options) in _wanted(config).items()
         ]
         response = await admin.create_topics(new)
     created = {}
     for name, code, *detail in response.topic_errors:
         if code not in (0, TopicAlreadyExistsError.errno):
-            raise ServiceError(
-                f"Kafka refused to create {name}: {detail[0] if detail else for_code(code).__name__}"
-            )
+            raise ServiceError(f"Kafka refused to create {name}: {detail[0] if detail else for_code(code).__name__}")
         created[name] = code == 0
     return {name: created[name] for name in _wanted(config)}
 

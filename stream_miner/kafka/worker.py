@@ -82,9 +82,7 @@ class Worker:
         app.boot_strategy.enable_kafka_producer = False
         topics = Topics.of(config)
         for name, topic, make_work in (("decode", topics.points, Decoding), ("mine", topics.panes, Mining)):
-            channel = app.topic(
-                topic, key_serializer="raw", value_serializer="raw", acks=False, schema=_AsItIs()
-            )
+            channel = app.topic(topic, key_serializer="raw", value_serializer="raw", acks=False, schema=_AsItIs())
             app.agent(channel, name=name)(self._agent(make_work))
         app.on_partitions_assigned.connect(self._assigned)
         app.on_partitions_revoked.connect(self._revoked)
@@ -149,9 +147,7 @@ class Worker:
         self._counts.update(await partition_counts(self._config, Topics.of(self._config).points))
         partitions = sorted(TopicPartition(*partition) for partition in assigned)
         self._claims = {partition: _Claim(Owner(self._config, partition)) for partition in partitions}
-        log.info(
-            "working on %s", ", ".join(f"{topic}/{number}" for topic, number in partitions) or "nothing yet"
-        )
+        log.info("working on %s", ", ".join(f"{topic}/{number}" for topic, number in partitions) or "nothing yet")
 
     async def _revoked(self, app: Any, revoked: set[Any], **_: Any) -> None:
         """Every rebalance takes all partitions away. Wait for the work that is under way."""

@@ -136,9 +136,7 @@ def _cut_geometry(geometry: Json | None) -> Json | None:
         return geometry
     coordinates = geometry["coordinates"]
     if geometry["type"] in ("LineString", "MultiPoint"):
-        return (
-            geometry if len(coordinates) <= MAX_LIST else {**geometry, "coordinates": coordinates[:MAX_LIST]}
-        )
+        return geometry if len(coordinates) <= MAX_LIST else {**geometry, "coordinates": coordinates[:MAX_LIST]}
     room = MAX_LIST
     for count, part in enumerate(coordinates):
         room -= len(part) if geometry["type"] == "MultiLineString" else sum(map(len, part))

@@ -34,7 +34,7 @@ _KINDS: dict[tuple[str, ...], Json] = {
         "length_m": field("number", "The route's length."),
         "duration_s": field("number", "The supporters' median time from one end to the other."),
         "speed_kmh": field(["number", "null"], "The length over that time; null if the time is 0."),
-    },
+    }
 }
 
 _EVERY_EVENT = {
@@ -60,41 +60,23 @@ _SINCE = {"since": _time("The `window_end` at which it last appeared. With `id`,
 
 _OPTIONAL = {
     "reason": {
-        "enum": [
-            "expiry",
-            "below_threshold",
-            "inactive",
-            "replaced",
-            "truncated",
-            "overloaded",
-            "miner_removed",
-        ],
+        "enum": ["expiry", "below_threshold", "inactive", "replaced", "truncated", "overloaded", "miner_removed"],
         "description": "Why it ended; or `expiry` on a change that only old points leaving caused.",
     },
     "replaced_by": field("string", "The id of the pattern that took its place."),
-    "cut": {
-        "const": True,
-        "description": f"A list or the geometry was cut at {MAX_LIST} items. Counts are exact.",
-    },
+    "cut": {"const": True, "description": f"A list or the geometry was cut at {MAX_LIST} items. Counts are exact."},
 }
 
 
 def _variant(title: str, required: Json, optional: Json) -> Json:
     properties = {**_EVERY_EVENT, **required}
-    return {
-        "title": title,
-        "type": "object",
-        "required": list(properties),
-        "properties": {**properties, **optional},
-    }
+    return {"title": title, "type": "object", "required": list(properties), "properties": {**properties, **optional}}
 
 
 def event_schema() -> Json:
     changes = {"enum": ["appeared", "changed", "ended"]}
     variants = [
-        _variant(
-            ", ".join(kinds), {"event": changes, "kind": {"enum": list(kinds)}, **_SINCE, **own}, _OPTIONAL
-        )
+        _variant(", ".join(kinds), {"event": changes, "kind": {"enum": list(kinds)}, **_SINCE, **own}, _OPTIONAL)
         for kinds, own in _KINDS.items()
     ]
     return {
@@ -107,8 +89,6 @@ def event_schema() -> Json:
             "type": {"const": "Feature"},
             "id": field("string", "MINER/HASH, or MINER/SPLIT/HASH. A slide event has `slide` for its hash."),
             "geometry": field(["object", "null"], "GeoJSON, in WGS 84.", required=["type", "coordinates"]),
-            "properties": {
-                "oneOf": [*variants, _variant("slide", {"event": {"const": "slide"}, **_SLIDE}, {})]
-            },
+            "properties": {"oneOf": [*variants, _variant("slide", {"event": {"const": "slide"}, **_SLIDE}, {})]},
         },
     }

@@ -31,9 +31,7 @@ def simulate_fleet(trips: int = 240, duration_ms: int = 5_400_000, seed: int = 1
         time_ms = START_MS + random.integers(duration_ms // 1000) * 1000 + 10_000 * np.arange(count)
         lat = np.round(_LAT + north_m / _METRES_A_DEGREE, 6)
         lon = np.round(_LON + east_m / (_METRES_A_DEGREE * np.cos(np.radians(_LAT))), 6)
-        parts.append(
-            Points(np.full(count, f"vehicle-{number}", object), time_ms, lat, lon, blank_texts(count))
-        )
+        parts.append(Points(np.full(count, f"vehicle-{number}", object), time_ms, lat, lon, blank_texts(count)))
     points = Points.join(parts)
     return points[np.argsort(points.time_ms, kind="stable")]
 
@@ -41,7 +39,5 @@ def simulate_fleet(trips: int = 240, duration_ms: int = 5_400_000, seed: int = 1
 def _drive(corners_m: Floats, step_m: float, random: np.random.Generator) -> tuple[Floats, Floats]:
     along_m = np.cumsum([0, *(np.hypot(*(b - a)) for a, b in pairwise(corners_m))])
     fixes_m = np.arange(random.uniform(0, step_m), along_m[-1], step_m)
-    east_m, north_m = (
-        np.interp(fixes_m, along_m, axis) + random.normal(0, 5, len(fixes_m)) for axis in corners_m.T
-    )
+    east_m, north_m = (np.interp(fixes_m, along_m, axis) + random.normal(0, 5, len(fixes_m)) for axis in corners_m.T)
     return east_m, north_m

@@ -79,9 +79,7 @@ class Clock:
         source = self._source(pane)
         if pane.mark and pane.mark.kind == "start":
             self._start_replay(source)
-        due_ms = np.maximum(
-            slide_end_ms(pane.points.time_ms, rules.slide_ms), self.closed_ms + rules.slide_ms
-        )
+        due_ms = np.maximum(slide_end_ms(pane.points.time_ms, rules.slide_ms), self.closed_ms + rules.slide_ms)
         if self.mode == "replay":
             if pane.mark:
                 self._follow_mark(source, pane.mark, rules)
@@ -170,12 +168,7 @@ class Clock:
 
 @leaf
 def _follow(
-    progress: _Progress,
-    bounds_ms: tuple[int, int, int],
-    times_ms: Ints,
-    objects: Ints,
-    due_ms: Ints,
-    rules: ClockRules,
+    progress: _Progress, bounds_ms: tuple[int, int, int], times_ms: Ints, objects: Ints, due_ms: Ints, rules: ClockRules
 ) -> tuple[_Progress, int, int]:
     """Rules 1 to 3 for one source. `bounds_ms` is the watermark, the other sources' earliest clock, and the
     time past which rule 4 stops trusting that clock.

@@ -2,9 +2,8 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,9 +37,8 @@ class Points:
     def __len__(self) -> int:
         return len(self.time_ms)
 
-    def __getitem__(self, index: Index) -> Self:
-        return replace(
-            self,
+    def __getitem__(self, index: Index) -> "Points":
+        return Points(
             id=self.id[index],
             time_ms=self.time_ms[index],
             lat=self.lat[index],
@@ -82,8 +80,8 @@ class Fixes:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, index: Index) -> "Fixes":
-        return Fixes(self.points[index], self.rows[index])
+    def __getitem__(self, index: Ints) -> "Fixes":
+        return Fixes(self.points[index], self.rows.take(index))  # far quicker than indexing, for records
 
 
 def blank_texts(count: int) -> Texts:
@@ -93,19 +91,11 @@ def blank_texts(count: int) -> Texts:
 @lru_cache(maxsize=1 << 18)
 def text_key(text: str) -> int:
     """A 64-bit hash that is stored in checkpoints, so it must never change. Only "" gives 0."""
-    return (
-        int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "little", signed=True)
-        if text
-        else 0
-    )
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "little", signed=True) if text else 0
 
 
 def text_keys(texts: Texts) -> Ints:
-    values: list[Any] = texts.tolist()
-    keys = {text: text_key(text) for text in set(values)}
-    if len(keys) == 1:
-        return np.full(len(values), keys[values[0]], np.int64)
-    return np.fromiter(map(keys.__getitem__, values), np.int64, len(values))
+    return np.fromiter(map(text_key, texts.tolist()), np.int64, len(texts))
 
 
 NO_POINTS = Points(blank_texts(0), np.empty(0, np.int64), np.empty(0), np.empty(0), blank_texts(0))

@@ -14,9 +14,7 @@ RUN = np.dtype([("object", "i8"), ("time_ms", "i8"), ("trip", "i8"), ("choice", 
 _LEFT_OUT = 1
 
 
-def select(
-    runs: Records, fixes: Fixes, settings: MinerSettings, oldest_ms: int
-) -> tuple[Records, dict[str, Fixes]]:
+def select(runs: Records, fixes: Fixes, settings: MinerSettings, oldest_ms: int) -> tuple[Records, dict[str, Fixes]]:
     """The new runs, and the fixes of each split ("" where there is no value).
 
     Each run is a trip of its own, so that no line is drawn across fixes that the miner does not see.

@@ -67,17 +67,16 @@ def cut_trips(tracks: Tracks, points: Points, settings: TripSettings, oldest_ms:
     points = Points.join([tracks.held, points[~too_old] if len(expired) else points])
     objects = text_keys(points.id)
     order = _canonical_order(points, objects)
-    points = points[order]
     rows = np.zeros(len(points), FIX)
-    rows["object"], rows["time_ms"] = objects[order], points.time_ms
-    rows["x"], rows["y"], rows["z"] = geocentric(points.lat, points.lon)
+    rows["object"], rows["time_ms"] = objects[order], points.time_ms[order]
+    rows["x"], rows["y"], rows["z"] = geocentric(points.lat[order], points.lon[order])
     rules = _Rules(settings.gap_ms, settings.max_speed_ms, oldest_ms, now_ms)
-    verdicts, last, anchors = _cut(tracks.last, tracks.anchors, rows, text_keys(points.trip), rules)
-    rejected = np.flatnonzero(verdicts > 0)
+    verdicts, last, anchors = _cut(tracks.last, tracks.anchors, rows, text_keys(points.trip)[order], rules)
+    accepted, rejected = np.flatnonzero(verdicts == _ACCEPTED), np.flatnonzero(verdicts > 0)
     return Cut(
-        Tracks(last, anchors, points[np.flatnonzero(verdicts == _HELD)]),
-        Fixes(points, rows)[np.flatnonzero(verdicts == _ACCEPTED)],
-        Points.join([expired, points[rejected]]),
+        Tracks(last, anchors, points[order[verdicts == _HELD]]),
+        Fixes(points[order[accepted]], rows.take(accepted)),
+        Points.join([expired, points[order[rejected]]]),
         np.concatenate([np.full(len(expired), _LATE), verdicts[rejected]]),
     )
 
@@ -154,13 +153,7 @@ def _stay(anchors: Records, first: int, stop: int, fix: Record) -> int:
 
 @leaf
 def _follow(
-    last: Record,
-    anchors: Records,
-    span: tuple[int, int],
-    rows: Records,
-    labels: Ints,
-    verdicts: Ints,
-    rules: _Rules,
+    last: Record, anchors: Records, span: tuple[int, int], rows: Records, labels: Ints, verdicts: Ints, rules: _Rules
 ) -> int:
     """Decide one object's rows. Its anchors are `anchors[span[0]:span[1]]`; returns their new end."""
     first, stop = span

@@ -4,7 +4,15 @@ import pytest
 from stream_miner.cli.display import printable
 from tests.support import PAPER, named, run
 
-SETTINGS = '[miners.paper]\nkind = "route"\nmatch = "points"\ntolerance = "30m"\nmin_support = 4\nmin_length = "0m"\nmerge = "0m"'
+SETTINGS = """
+[miners.paper]
+kind = "route"
+match = "points"
+tolerance = "30m"
+min_support = 4
+min_length = "0m"
+merge = "0m"
+"""
 
 
 @pytest.fixture
@@ -21,12 +29,7 @@ def test_the_demo_finds_its_three_planted_routes():
 def test_mine_writes_geojson_or_prints_ndjson(config, tmp_path):
     result = run("mine", PAPER, "--config", config, "--out", tmp_path / "routes.geojson")
     features = orjson.loads((tmp_path / "routes.geojson").read_bytes())["features"]
-    assert (result.returncode, result.stdout, len(named(features, "appeared")), len(features)) == (
-        0,
-        "",
-        6,
-        6,
-    )
+    assert (result.returncode, result.stdout, len(named(features, "appeared")), len(features)) == (0, "", 6, 6)
     assert "57 rows: 57 accepted, 0 rejected\npaper: 6 patterns" in result.stderr
     assert list(map(orjson.loads, run("mine", PAPER, "--config", config).stdout.splitlines())) == features
 

@@ -12,25 +12,14 @@ def loaded(tmp_path, text):
 def test_the_defaults():
     config = load_config()
     routes = config.miners["routes"]
-    assert (config.window.size_ms, config.window.slide_ms, config.trips.gap_ms) == (
-        3_600_000,
-        60_000,
-        900_000,
-    )
-    assert (routes.tolerance_m, routes.merge_m, str(routes.min_support), routes.match) == (
-        50,
-        100,
-        "2.5%",
-        "path",
-    )
+    assert (config.window.size_ms, config.window.slide_ms, config.trips.gap_ms) == (3_600_000, 60_000, 900_000)
+    assert (routes.tolerance_m, routes.merge_m, str(routes.min_support), routes.match) == (50, 100, "2.5%", "path")
 
 
 def test_the_environment_overrides_one_key(tmp_path, monkeypatch):
     monkeypatch.setenv("STREAM_MINER_KAFKA__BOOTSTRAP_SERVERS", "127.0.0.1:1")
     monkeypatch.setenv("STREAM_MINER_MINERS__BUSY__MIN_SUPPORT", "7")
-    config = loaded(
-        tmp_path, '\ufeff[kafka]\npartitions = 2\n[miners.busy]\nkind = "route"\ntolerance = "0.1km"'
-    )
+    config = loaded(tmp_path, '\ufeff[kafka]\npartitions = 2\n[miners.busy]\nkind = "route"\ntolerance = "0.1km"')
     assert (config.kafka.bootstrap_servers, config.kafka.partitions) == ("127.0.0.1:1", 2)
     assert (config.miners["busy"].min_support.of(1000), config.miners["busy"].tolerance_m) == (7, 100)
 
@@ -40,15 +29,9 @@ def test_the_environment_overrides_one_key(tmp_path, monkeypatch):
     [
         ('nam = "x"', "nam: unknown key; did you mean 'name'?"),
         ('_env_prefix = "x"', "_env_prefix: unknown key"),
-        (
-            '[miners.a]\nkind = "route"\ntolerence = "5m"',
-            "miners.a.tolerence: unknown key; did you mean 'tolerance'?",
-        ),
+        ('[miners.a]\nkind = "route"\ntolerence = "5m"', "miners.a.tolerence: unknown key; did you mean 'tolerance'?"),
         ('[miners.a]\nkind = "route"\ntolerance = 60', "miners.a.tolerance: 60 needs a number and a unit"),
-        (
-            '[miners.a]\nkind = "route"\nmin_support = 0.025',
-            "miners.a.min_support: 0.025 must be a whole number",
-        ),
+        ('[miners.a]\nkind = "route"\nmin_support = 0.025', "miners.a.min_support: 0.025 must be a whole number"),
         ('[miners.a]\nkind = "route"\nwindow = "1s"', "miners.a.window must be at least window.slide"),
         ('[miners.a]\nkind = "road"', "'route'"),
         ('[miners."a/b"]\nkind = "route"', "letters, digits"),

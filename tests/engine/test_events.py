@@ -10,17 +10,12 @@ from stream_miner.tracks.panes import Pane
 from tests.support import ROOT, apply_events, drive, fix, named, points_of, replayed, route_config
 
 THREE_ROADS = [
-    row
-    for road in range(3)
-    for car in range(2 + road)
-    for row in drive(f"{road}-{car}", 60 * road + car, 1000 * road)
+    row for road in range(3) for car in range(2 + road) for row in drive(f"{road}-{car}", 60 * road + car, 1000 * road)
 ]
 
 
 def test_the_topics_folder_is_what_the_code_generates():
-    assert {
-        path.name: orjson.loads(path.read_bytes()) for path in (ROOT / "topics").glob("*.json")
-    } == documents()
+    assert {path.name: orjson.loads(path.read_bytes()) for path in (ROOT / "topics").glob("*.json")} == documents()
 
 
 def test_events_fit_their_schema_and_are_numbered():
@@ -39,11 +34,7 @@ def test_a_slide_event_counts_patterns_events_and_points():
         if slide["event"] == "slide":
             end_ms = points.time_ms[0] + 60_000 * int(slide["window_end"][14:16])
             inside = (points.time_ms >= end_ms - 150_000) & (points.time_ms < end_ms)
-            assert (slide["patterns"], slide["events"], slide["points"]) == (
-                len(standing),
-                count,
-                inside.sum(),
-            )
+            assert (slide["patterns"], slide["events"], slide["points"]) == (len(standing), count, inside.sum())
         count = 0 if slide["event"] == "slide" else count + 1
 
 
@@ -51,9 +42,7 @@ def test_a_share_that_changes_alone_sends_nothing():
     fixes = drive("a", 0) + drive("b", 1) + drive("c", 200, 5000) + drive("d", 400, 9000)
     events = replayed(points_of(fixes), route_config())
     assert [
-        event
-        for event in named(events, "appeared", "changed")
-        if event["window_end"] > "2024-01-01T08:02:00Z"
+        event for event in named(events, "appeared", "changed") if event["window_end"] > "2024-01-01T08:02:00Z"
     ] == []
 
 
@@ -65,9 +54,7 @@ def test_max_patterns_keeps_the_best_supported():
 
 
 def test_a_replay_skips_runs_of_empty_windows():
-    events = replayed(
-        points_of(drive("a", 0, fixes=2) + drive("a", 86_400, fixes=2)), route_config({"size": "2min"})
-    )
+    events = replayed(points_of(drive("a", 0, fixes=2) + drive("a", 86_400, fixes=2)), route_config({"size": "2min"}))
     assert [slide["points"] for slide in named(events, "slide")] == [2, 2, 0, 2]
 
 
@@ -81,9 +68,7 @@ def test_long_lists_are_cut_and_counts_stay_exact(monkeypatch):
 
 def test_split_by_mines_each_value_alone():
     fixes = [
-        row
-        for n, firm in enumerate(["x", "x", "y", "y", "y", "z", "", ""])
-        for row in drive(str(n), n, firm=firm)
+        row for n, firm in enumerate(["x", "x", "y", "y", "y", "z", "", ""]) for row in drive(str(n), n, firm=firm)
     ]
     events = mine_points(points_of(fixes), route_config(split_by="firm")).events
     found = {event["id"].rpartition("/")[0]: event["properties"] for event in events if event["geometry"]}
@@ -94,32 +79,24 @@ def test_split_by_mines_each_value_alone():
     }
 
 
-@pytest.mark.parametrize(
-    ("wanted", "support"), [(60, 2), ("60", 1), ([60, 31], 3), ({"min": 40}, 3), (True, 1)]
-)
+@pytest.mark.parametrize(("wanted", "support"), [(60, 2), ("60", 1), ([60, 31], 3), ({"min": 40}, 3), (True, 1)])
 def test_where_selects_by_text_number_range_or_flag(wanted, support):
     fixes = [
-        row
-        for n, kind in enumerate(["60", "60.0", "31", "70", "", "True"])
-        for row in drive(str(n), n, kind=kind)
+        row for n, kind in enumerate(["60", "60.0", "31", "70", "", "True"]) for row in drive(str(n), n, kind=kind)
     ]
     events = mine_points(points_of(fixes), route_config(where={"kind": wanted}, min_support=1)).events
     assert [route["support"] for route in named(events, "appeared")] == [support]
 
 
 def test_no_line_is_drawn_across_fixes_that_where_leaves_out():
-    fixes = [
-        fix(car, 10 * n, 100 * n, hired="no" if 4 <= n < 6 else "yes") for car in "ab" for n in range(11)
-    ]
+    fixes = [fix(car, 10 * n, 100 * n, hired="no" if 4 <= n < 6 else "yes") for car in "ab" for n in range(11)]
     events = mine_points(points_of(fixes), route_config(where={"hired": "yes"}, min_length="250m")).events
     assert sorted(route["length_m"] for route in named(events, "appeared")) == [300.0, 400.0]
 
 
 def test_a_miner_can_have_its_own_window():
     miners = {"long": {"kind": "route"}, "short": {"kind": "route", "window": "3min"}}
-    events = replayed(
-        points_of(drive("a", 0) + drive("b", 1) + drive("c", 600, 5000)), load_config({"miners": miners})
-    )
+    events = replayed(points_of(drive("a", 0) + drive("b", 1) + drive("c", 600, 5000)), load_config({"miners": miners}))
     assert [event["properties"]["miner"] for event in apply_events({}, events).values()] == ["long"]
 
 
@@ -131,17 +108,11 @@ def test_a_miner_can_have_its_own_window():
     ],
 )
 def test_changed_settings_end_what_no_longer_holds(miners, reasons, supports):
-    first, second = (
-        Pane(points_of(THREE_ROADS + drive("x", 300, 7000))),
-        Pane(points_of(drive("y", 400, 9000))),
-    )
+    first, second = (Pane(points_of(THREE_ROADS + drive("x", 300, 7000))), Pane(points_of(drive("y", 400, 9000))))
     before, after = Engine(route_config()), Engine(load_config({"miners": miners}))
     standing = apply_events({}, [event for slide in before.feed(first) for event in slide.events])
     after.take(first)
     after.catch_up(before.end_ms)
     events = after.recall(before.memory()) + [event for slide in after.feed(second) for event in slide.events]
     assert {event["reason"] for event in named(events, "ended")} == reasons
-    assert (
-        sorted(event["properties"]["support"] for event in apply_events(standing, events).values())
-        == supports
-    )
+    assert sorted(event["properties"]["support"] for event in apply_events(standing, events).values()) == supports

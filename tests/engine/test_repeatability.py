@@ -1,5 +1,7 @@
 """Events depend on the panes alone: not on how they are cut, nor on a rebuild."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -11,6 +13,7 @@ from stream_miner.engine.logs import log_span
 from stream_miner.inputs.logs import read_logs
 from stream_miner.inputs.tally import Tally
 from stream_miner.kafka.packing import pack, unpack
+from stream_miner.simulate.fleet import simulate_fleet
 from stream_miner.tracks.panes import Mark, Pane
 from tests.miners.streams import route_cases
 from tests.support import points_of, real_data, replayed, route_config
@@ -23,23 +26,18 @@ def dirty(fixes, random):
         for name, time_ms, lat, lon, trip, _ in fixes
     ]
     rows += [rows[at] for at in random.integers(len(rows), size=5)]
-    rows += [
-        (rows[at][0], rows[at][1] + 1, 10.0, 10.0, *rows[at][4:]) for at in random.integers(len(rows), size=3)
-    ]
+    rows += [(rows[at][0], rows[at][1] + 1, 10.0, 10.0, *rows[at][4:]) for at in random.integers(len(rows), size=3)]
     delays_ms = random.exponential(20_000, len(rows))
     return points_of([rows[at] for at in np.argsort([row[1] for row in rows] + delays_ms)], sort=False)
 
 
 def cut(points, count, random):
     bounds = [0, *sorted(random.integers(len(points), size=count - 1)), len(points)]
-    return [Pane(points[a:b]) for a, b in zip(bounds, bounds[1:], strict=False)]
+    return [Pane(points[a:b]) for a, b in pairwise(bounds)]
 
 
 def outcome(slides):
-    return [
-        (slide.events, slide.accepted, slide.reasons.tolist(), slide.rejected.time_ms.tolist())
-        for slide in slides
-    ]
+    return [(slide.events, slide.accepted, slide.reasons.tolist(), slide.rejected.time_ms.tolist()) for slide in slides]
 
 
 def fed(config, panes):
@@ -53,9 +51,7 @@ def rebuilt_before_every_pane(config, panes):
     snapshots = [(0, engine.end_ms, pack(engine.snapshot()))]
     for number, pane in enumerate(panes):
         until_ms, memory = engine.end_ms, unpack(pack(engine.memory()), "memory")
-        old_enough = [old for old in snapshots if old[1] <= until_ms - config.longest_window_ms] or snapshots[
-            :1
-        ]
+        old_enough = [old for old in snapshots if old[1] <= until_ms - config.longest_window_ms] or snapshots[:1]
         since, _, snapshot = old_enough[-1]
         engine = Engine(config, unpack(snapshot, "snapshot"))
         for earlier in panes[since:number]:
@@ -100,8 +96,6 @@ def test_rebuilding_changes_nothing_on_porto():
 
 @pytest.mark.parametrize("seed", range(5))
 def test_marked_partitions_give_the_replays_events_in_any_interleaving(seed):
-    from stream_miner.simulate.fleet import simulate_fleet
-
     config, random = load_config({"window": {"size": "10min"}}), np.random.default_rng(seed)
     points = simulate_fleet(trips=40, duration_ms=1_200_000, seed=seed)
     span, owners, queues = log_span(points, 60_000), random.integers(3, size=len(points)), []
@@ -110,9 +104,7 @@ def test_marked_partitions_give_the_replays_events_in_any_interleaving(seed):
         queue = [Pane(idle_ms=10_000, **where), Pane(mark=Mark("start", span.start_ms), **where)]
         for end_ms in range(span.start_ms + 60_000, span.end_ms + 1, 60_000):
             mark = Mark("end" if end_ms == span.end_ms else "slide", end_ms)
-            queue.append(
-                Pane(own[(own.time_ms >= end_ms - 60_000) & (own.time_ms < end_ms)], mark=mark, **where)
-            )
+            queue.append(Pane(own[(own.time_ms >= end_ms - 60_000) & (own.time_ms < end_ms)], mark=mark, **where))
         queues.append([*queue, Pane(idle_ms=600_000, **where)])
     turns = (
         random.permutation([n for n, queue in enumerate(queues) for _ in queue])

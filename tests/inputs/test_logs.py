@@ -53,13 +53,7 @@ def test_a_csv_saved_another_way_reads_the_same(read, text):
 
 @pytest.mark.parametrize(
     ("suffix", "compress"),
-    [
-        ("", bytes),
-        (".gz", gzip.compress),
-        (".bz2", bz2.compress),
-        (".xz", lzma.compress),
-        (".zst", zstandard.compress),
-    ],
+    [("", bytes), (".gz", gzip.compress), (".bz2", bz2.compress), (".xz", lzma.compress), (".zst", zstandard.compress)],
 )
 def test_every_format_compressed_or_not(read, tmp_path, suffix, compress):
     TABLE.with_columns(pl.col("time").str.to_datetime(time_zone="UTC")).write_parquet(tmp_path / "table")
@@ -93,9 +87,7 @@ def test_a_bad_row_is_counted_and_the_rest_are_kept(read, line, reason):
 
 def test_a_rejection_says_which_line(read):
     assert "log.csv line 5" in read(f"Title\n{CLEAN}a,noon,41,-8\n")[1].explain(Reason.bad_time)
-    assert "log.ndjson line 4" in read(TABLE.write_ndjson() + "\n{bad\n", "log.ndjson")[1].explain(
-        Reason.malformed
-    )
+    assert "log.ndjson line 4" in read(TABLE.write_ndjson() + "\n{bad\n", "log.ndjson")[1].explain(Reason.malformed)
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -130,7 +122,8 @@ def test_an_unusable_file_gets_its_cause(read, content, name, message):
 
 
 def test_the_porto_layout(read):
-    text = 'TRIP_ID,TAXI_ID,TIMESTAMP,POLYLINE\nt1,9,1000,"[[-8.5,41.5], [-8.25,41.25]]"\nt2,9,2000,[]\nt3,9,3000,"[[1,"\n'
+    header = "TRIP_ID,TAXI_ID,TIMESTAMP,POLYLINE\n"
+    text = header + 't1,9,1000,"[[-8.5,41.5], [-8.25,41.25]]"\nt2,9,2000,[]\nt3,9,3000,"[[1,"\n'
     found, tally = read(text)
     assert found == [("9", 1_000_000, 41.5, -8.5, "t1"), ("9", 1_015_000, 41.25, -8.25, "t1")]
     assert tally.rejected == {Reason.empty_trip: 1, Reason.malformed: 1}

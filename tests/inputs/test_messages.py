@@ -23,35 +23,15 @@ def decode(messages, received_ms=None, **tables):
 
 def rows(points):
     return list(
-        zip(
-            points.id,
-            points.time_ms.tolist(),
-            points.lat.tolist(),
-            points.lon.tolist(),
-            points.trip,
-            strict=True,
-        )
+        zip(points.id, points.time_ms.tolist(), points.lat.tolist(), points.lon.tolist(), points.trip, strict=True)
     )
 
 
 @pytest.mark.parametrize(
     "time",
     [
-        *(
-            TIME_MS // 1000,
-            TIME_MS / 1000,
-            TIME_MS,
-            TIME_MS * 1000,
-            TIME_MS * 10**6,
-            str(TIME_MS),
-            "1372665615.0",
-        ),
-        *(
-            "2013-07-01T09:00:15+01:00",
-            "2013-07-01 09:00:15+01",
-            "2013-07-01 09:00:15",
-            "2013-07-01T09:00:15.000",
-        ),
+        *(TIME_MS // 1000, TIME_MS / 1000, TIME_MS, TIME_MS * 1000, TIME_MS * 10**6, str(TIME_MS), "1372665615.0"),
+        *("2013-07-01T09:00:15+01:00", "2013-07-01 09:00:15+01", "2013-07-01 09:00:15", "2013-07-01T09:00:15.000"),
     ],
 )
 def test_spellings_of_one_time(time):
@@ -62,19 +42,13 @@ def test_spellings_of_one_time(time):
 @pytest.mark.parametrize(
     ("bad", "reason"),
     [
-        *[
-            (text, Reason.malformed)
-            for text in (b"{bad", None, b"", b"\xff\xfe", b"1,2", b"[]", b"7", b'{"a":1}')
-        ],
+        *[(text, Reason.malformed) for text in (b"{bad", None, b"", b"\xff\xfe", b"1,2", b"[]", b"7", b'{"a":1}')],
         (b"[" * 100_000, Reason.malformed),
         (message()[:-1], Reason.malformed),
         (b" " * MAX_MESSAGE_BYTES + message(), Reason.too_large),
         (message(id="x" * 257), Reason.too_large),
         *[(message(id=value), Reason.bad_id) for value in ("", " ", None, {"a": 1})],
-        *[
-            (message(time=value), Reason.bad_time)
-            for value in (None, "noon", -1, 1e300, True, "2013-02-30T00:00:00Z")
-        ],
+        *[(message(time=value), Reason.bad_time) for value in (None, "noon", -1, 1e300, True, "2013-02-30T00:00:00Z")],
         *[(message(lat=value), Reason.bad_position) for value in (91, None, "NaN", [1], True)],
         (message(lon=181), Reason.bad_position),
         (message(lat=0, lon=0), Reason.bad_position),
@@ -100,9 +74,7 @@ def test_the_users_own_field_names():
     assert rows(decode([point], input={"id": "bus", "time": "at"}).points) == [("7", TIME_MS, 41.1, -8.6, "")]
 
 
-VALUES = st.sampled_from(
-    [None, True, 7, 7.0, 7.5, 2**64 - 1, 1e22, 1e-7, "7", "007", " a ", [], TIME_MS, GOOD["time"]]
-)
+VALUES = st.sampled_from([None, True, 7, 7.0, 7.5, 2**64 - 1, 1e22, 1e-7, "7", "007", " a ", [], TIME_MS, GOOD["time"]])
 MESSAGES = st.dictionaries(st.sampled_from([*GOOD, "trip", "valid", "other"]), VALUES, max_size=2).map(
     lambda own: message(**own)
 )

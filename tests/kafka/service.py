@@ -44,9 +44,7 @@ class Service:
         async def send():
             async with connected(AIOKafkaProducer, self.config) as producer:
                 for value in values:
-                    await producer.send(
-                        topic or self.topics.points, value, b"k" if value is None else None, **options
-                    )
+                    await producer.send(topic or self.topics.points, value, b"k" if value is None else None, **options)
 
         asyncio.run(send())
 

@@ -26,9 +26,7 @@ def test_a_large_pane_is_split_and_only_its_last_part_has_the_mark():
     assert Points.join([part["points"] for part in parts]).id.tolist() == points.id.tolist()
 
 
-@pytest.mark.parametrize(
-    ("data", "message"), [(b"{}", "not written by"), (b"SMNR\x09\0\0\0\0\0", "version 9")]
-)
+@pytest.mark.parametrize(("data", "message"), [(b"{}", "not written by"), (b"SMNR\x09\0\0\0\0\0", "version 9")])
 def test_unknown_state_is_refused(data, message):
     with pytest.raises(ServiceError, match=message):
         unpack(data, "it")

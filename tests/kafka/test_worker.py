@@ -11,6 +11,7 @@ import polars as pl
 import pytest
 from aiokafka import AIOKafkaProducer
 
+from deploy.kafka.broker import free_port
 from stream_miner.kafka.clients import connected
 from stream_miner.kafka.schemas import documents
 from stream_miner.simulate.fleet import simulate_fleet
@@ -30,8 +31,7 @@ def fleet(tmp_path):
 
 def messages(fixes):
     return [
-        orjson.dumps({"id": name, "time": time_ms, "lat": lat, "lon": lon})
-        for name, time_ms, lat, lon, *_ in fixes
+        orjson.dumps({"id": name, "time": time_ms, "lat": lat, "lon": lon}) for name, time_ms, lat, lon, *_ in fixes
     ]
 
 
@@ -52,9 +52,7 @@ def test_subscribe_prints_the_events_of_the_broker_free_replay(service, fleet):
     standing = map(orjson.loads, kafka.run("subscribe", "--no-follow", "--miner", "busy").stdout.splitlines())
     assert {event["id"]: event for event in standing} == apply_events({}, events) != {}
     for record in kafka.records(kafka.topics.points)[:200]:
-        jsonschema.validate(
-            orjson.loads(record.value), documents()[f"{'mark' if record.key else 'point'}.schema.json"]
-        )
+        jsonschema.validate(orjson.loads(record.value), documents()[f"{'mark' if record.key else 'point'}.schema.json"])
 
     again = kafka.run("replay", fleet[1], "--to-kafka")
     assert (again.returncode, "set a new `name`" in again.stderr) == (2, True)
@@ -83,23 +81,14 @@ def test_a_killed_a_paused_and_a_joining_worker_change_no_event(service, fleet):
 def test_bad_messages_are_rejected_and_no_good_point_is_lost(service):
     kafka = service('[miners.busy]\nkind = "route"\n')
     good = messages(sorted(drive("a", 0) + drive("b", 1) + drive("c", 200, 5000), key=lambda row: row[1]))
-    bad = [
-        b"{bad",
-        None,
-        b"\xff\xfe",
-        b"1,2",
-        b"[" * 5000,
-        b'{"id":"a","time":"2099-01-01T00:00:00Z","lat":1,"lon":1}',
-    ]
+    bad = [b"{bad", None, b"\xff\xfe", b"1,2", b"[" * 5000, b'{"id":"a","time":"2099-01-01T00:00:00Z","lat":1,"lon":1}']
     kafka.send([*good[:5], *bad, good[0], *good[5:]], partition=0)
     kafka.start("worker")
     slides = kafka.wait_for(lambda: named(kafka.events(), "slide")[3:])
     assert (slides[0]["points"], slides[0]["patterns"]) == (24, 1)
     rejections = kafka.values(kafka.topics.rejected)
     assert [rejection["reason"] for rejection in rejections] == ["malformed"] * 5 + ["future", "duplicate"]
-    assert [
-        rejection["bytes"] and base64.b64decode(rejection["bytes"]) for rejection in rejections[:6]
-    ] == bad
+    assert [rejection["bytes"] and base64.b64decode(rejection["bytes"]) for rejection in rejections[:6]] == bad
     assert [rejection["origin"]["offset"] for rejection in rejections[:6]] == list(range(5, 11))
     for rejection in rejections:
         jsonschema.validate(rejection, documents()["rejection.schema.json"])
@@ -129,13 +118,10 @@ def test_a_live_feed_that_falls_silent_has_its_patterns_end(service):
     kafka.wait_for(lambda: kafka.records(kafka.topics.panes))
     now_ms = round(1000 * time.time())
     kafka.send(
-        messages([(car, now_ms + 500 * (n - 5), *place(30 * n, 0)) for n in range(5) for car in "ab"]),
-        partition=0,
+        messages([(car, now_ms + 500 * (n - 5), *place(30 * n, 0)) for n in range(5) for car in "ab"]), partition=0
     )
     events = kafka.wait_for(
-        lambda: (
-            [slide["points"] for slide in named(kafka.events(), "slide")][-3:] == [0] * 3 and kafka.events()
-        )
+        lambda: [slide["points"] for slide in named(kafka.events(), "slide")][-3:] == [0] * 3 and kafka.events()
     )
     assert named(events, "appeared")
     assert apply_events({}, events) == {}
@@ -160,15 +146,9 @@ def test_topics_create_can_be_repeated_and_is_asked_for(service, monkeypatch):
 
 
 def test_an_absent_broker_is_one_line(monkeypatch):
-    from deploy.kafka.broker import free_port
-
     monkeypatch.setenv("STREAM_MINER_KAFKA__BOOTSTRAP_SERVERS", f"127.0.0.1:{free_port()}")
     result = run("subscribe")
-    assert (result.returncode, result.stderr.count("\n"), "cannot reach Kafka" in result.stderr) == (
-        1,
-        1,
-        True,
-    )
+    assert (result.returncode, result.stderr.count("\n"), "cannot reach Kafka" in result.stderr) == (1, 1, True)
 
 
 def test_all_of_porto_through_kafka(service):

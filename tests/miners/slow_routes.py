@@ -75,9 +75,7 @@ def follows(line, polyline, radius_m, match):
 
 
 def supporters(trips, polyline, settings):
-    return [
-        name for name, line in trips.items() if follows(line, polyline, settings.tolerance_m, settings.match)
-    ]
+    return [name for name, line in trips.items() if follows(line, polyline, settings.tolerance_m, settings.match)]
 
 
 def frequent_stretches(trips, settings, min_support):

@@ -14,19 +14,14 @@ _STEPS = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])
 def random_trips(seed, origin=PORTO, trips=16, block_m=150.0):
     """Fixes with trip ids. Trips share a few walks, which loop and double back; some fixes are dwells."""
     random = np.random.default_rng(seed)
-    walks = [
-        np.cumsum(_STEPS[random.choice(4, 7, p=[0.5, 0.3, 0.15, 0.05])], axis=0) * block_m for _ in range(2)
-    ]
+    walks = [np.cumsum(_STEPS[random.choice(4, 7, p=[0.5, 0.3, 0.15, 0.05])], axis=0) * block_m for _ in range(2)]
     noise_m, fixes = random.choice([0.0, 8.0, 20.0]), []
     for trip in range(trips):
         walk = walks[random.integers(len(walks))][:: -1 if random.random() < 0.2 else 1]
         pace = 1.0 if noise_m == 0 and trip % 2 else random.uniform(0.3, 1.1)
-        along = np.cumsum(
-            random.choice([0.02, pace], random.integers(1, 13), p=[0.1, 0.9])
-        ) + random.integers(-1, 2)
+        along = np.cumsum(random.choice([0.02, pace], random.integers(1, 13), p=[0.1, 0.9])) + random.integers(-1, 2)
         east, north = (
-            np.interp(along, range(len(walk)), axis) + random.normal(0, noise_m, len(along))
-            for axis in walk.T
+            np.interp(along, range(len(walk)), axis) + random.normal(0, noise_m, len(along)) for axis in walk.T
         )
         start_s = 45 * trip + random.integers(10)
         fixes += [

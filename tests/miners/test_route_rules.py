@@ -23,9 +23,7 @@ def whole_trips(fixes, settings):
 
 
 def in_window(trips, start_ms, end_ms):
-    return {
-        name: tuple(at for time_ms, at in own if start_ms <= time_ms < end_ms) for name, own in trips.items()
-    }
+    return {name: tuple(at for time_ms, at in own if start_ms <= time_ms < end_ms) for name, own in trips.items()}
 
 
 def line_of(event):
@@ -50,10 +48,7 @@ def check_rules(standing, events, trips, history, settings):
         assert reported["support"] == len(supporters) >= min_support
         assert reported["objects"] == len({name for name, _ in supporters})
         segment_support = [len(slow.supporters(trips, segment, settings)) for segment in pairwise(route)]
-        assert (reported["segment_support"], reported["peak_support"]) == (
-            segment_support,
-            max(segment_support),
-        )
+        assert (reported["segment_support"], reported["peak_support"]) == (segment_support, max(segment_support))
 
     covers = [
         {key for key, route in routes.items() if follows(route, stretch, settings.merge_m)}
@@ -76,12 +71,8 @@ def is_generic(case):
     """Without noise, lengths can equal `min_length` to the last digit, where rounding decides."""
     fixes, settings = case.fixes, case.config.miners["m"]
     lines = in_window(whole_trips(fixes, settings), 0, 2**62).values()
-    lengths_m = (
-        slow.length_m(line[a:b]) for line in lines for a in range(len(line)) for b in range(a, len(line) + 1)
-    )
-    return not settings.min_length_m or all(
-        abs(length_m - settings.min_length_m) > 0.01 for length_m in lengths_m
-    )
+    lengths_m = (slow.length_m(line[a:b]) for line in lines for a in range(len(line)) for b in range(a, len(line) + 1))
+    return not settings.min_length_m or all(abs(length_m - settings.min_length_m) > 0.01 for length_m in lengths_m)
 
 
 @given(route_cases().filter(is_generic))
@@ -92,9 +83,7 @@ def test_the_rules_hold_after_every_slide(case):
     for slide in replay_points(points_of(fixes), config):
         before = dict(standing)
         apply_events(standing, slide.events)
-        assert all(
-            standing[key]["geometry"] == before[key]["geometry"] for key in before.keys() & standing.keys()
-        )
+        assert all(standing[key]["geometry"] == before[key]["geometry"] for key in before.keys() & standing.keys())
         window = in_window(trips, slide.end_ms - config.window.size_ms, slide.end_ms)
         check_rules(standing, slide.events, window, in_window(trips, 0, slide.end_ms), settings)
 

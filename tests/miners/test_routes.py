@@ -49,9 +49,7 @@ def cleaned(points, config):
 
 @pytest.mark.parametrize("min_support", TABLE)
 def test_the_papers_example(min_support):
-    config = route_config(
-        match="points", tolerance="30m", min_length="0m", merge="0m", min_support=min_support
-    )
+    config = route_config(match="points", tolerance="30m", min_length="0m", merge="0m", min_support=min_support)
     rows = csv.DictReader(PAPER.read_text().splitlines())
     number = {(float(row["lon"]), float(row["lat"])): int(row["point"][2:]) for row in rows}
     found = {}
@@ -97,9 +95,7 @@ def test_distances_are_on_the_ground_even_along_a_60_km_segment(origin, apart_m,
 
 def test_cities_on_different_continents_share_one_miner():
     cities = [(41.15, -8.61), (-41.15, 171.39), (0.0, 81.39), (60.0, -150.0)]
-    fixes = [
-        row for n, city in enumerate(cities) for car in "ab" for row in drive(f"{car}{n}", n, origin=city)
-    ]
+    fixes = [row for n, city in enumerate(cities) for car in "ab" for row in drive(f"{car}{n}", n, origin=city)]
     assert [route["support"] for route in routes(fixes)] == [2, 2, 2, 2]
 
 
@@ -116,7 +112,7 @@ def test_a_route_outlives_its_own_trip_and_then_ends():
     appeared, ended = named(events, "appeared"), named(events, "ended")
     assert ended[-1]["reason"] == "below_threshold"
     (whole,) = [route for route in ended if route["length_m"] == 900.0]
-    assert whole["since"] == [route for route in appeared if route["length_m"] == 900.0][0]["since"]
+    assert whole["since"] == next(route for route in appeared if route["length_m"] == 900.0)["since"]
     assert whole["since"] < "2024-01-01T08:07" < "2024-01-01T08:16" < whole["window_end"]
     assert [change.get("reason") for change in named(events, "changed")][-1] == "expiry"
 
@@ -145,8 +141,6 @@ def test_no_bound_is_below_the_support_on_porto(match):
         start = int(random.integers(len(trip) - 8))
         span = Span(start + int(random.integers(1, 8)), start)
         bound, _ = bound_support(miner._trips.bitsets, index, trip, span, miner._support, (-1, -1))
-        among_bound, _ = survey(
-            index, trip, span, miner._support, miner._trips.bitsets.candidates, (0, -1, 10**6)
-        )
+        among_bound, _ = survey(index, trip, span, miner._support, miner._trips.bitsets.candidates, (0, -1, 10**6))
         forwards, _ = survey(index, trip, Span(*span[::-1]), miner._support, index.alive, (0, -1, 10**6))
         assert bound >= among_bound == forwards >= 1

@@ -59,11 +59,7 @@ def test_a_later_point_counts_from_the_next_slide_if_it_can():
 @pytest.mark.parametrize("wrong_s", [75 * YEAR_S, -19.6 * YEAR_S, -T0_MS / 1000])
 def test_one_bad_date_harms_nothing(wrong_s, at):
     fixes = sorted(drive("a", 0, fixes=30) + drive("b", 1, fixes=30), key=lambda row: row[1])
-    assert (
-        Feed().send([*fixes[:at], fix("a", wrong_s, 0), *fixes[at:]]).events
-        == Feed().send(fixes).events
-        != []
-    )
+    assert Feed().send([*fixes[:at], fix("a", wrong_s, 0), *fixes[at:]]).events == Feed().send(fixes).events != []
 
 
 def test_a_burst_from_one_bad_clock_does_not_drag_the_others():

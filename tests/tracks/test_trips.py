@@ -116,7 +116,4 @@ def test_distances_are_right_to_a_thousandth(lat, lon, bearing, distance_m):
 
 
 def test_the_hashes_in_checkpoints_never_change():
-    assert (text_key("taxi-7"), trip_key(text_key("taxi-7"), T0_MS)) == (
-        -1539229560046947793,
-        7405084815839423647,
-    )
+    assert (text_key("taxi-7"), trip_key(text_key("taxi-7"), T0_MS)) == (-1539229560046947793, 7405084815839423647)

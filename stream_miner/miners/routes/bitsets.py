@@ -114,15 +114,11 @@ def gate(cache: Bitsets, grid: Grid, heading: int, level: int, lane: int) -> int
 
 
 @vectorised
-def _crossing(
-    entries: Records, x: float, y: float, hx: float, hy: float, side_m: float, flags: Flags
-) -> None:
+def _crossing(entries: Records, x: float, y: float, hx: float, hy: float, side_m: float, flags: Flags) -> None:
     for at in range(len(entries)):
         entry = entries[at]
         wx, wy = entry["x"] - x, entry["y"] - y
         ahead, forwards = wx * hx + wy * hy, entry["dx"] * hx + entry["dy"] * hy
         left, leftwards = wy * hx - wx * hy, entry["dy"] * hx - entry["dx"] * hy
         crosses = (ahead <= MARGIN_M) & (ahead + forwards >= -MARGIN_M) & (forwards > -MARGIN_M)
-        flags[at] = (
-            crosses & (min(left, left + leftwards) <= side_m) & (max(left, left + leftwards) >= -side_m)
-        )
+        flags[at] = crosses & (min(left, left + leftwards) <= side_m) & (max(left, left + leftwards) >= -side_m)

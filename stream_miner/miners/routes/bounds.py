@@ -10,15 +10,13 @@ The bitsets are ANDed from the cheapest to the tightest, and only until the boun
 
 import math
 
-import numpy as np
-
 from stream_miner.kernels import Records, Words, inline, leaf, popcount
 from stream_miner.miners.routes.bitsets import HEADINGS, Bitsets, gate, gate_size_m, heading_vector, patch
 from stream_miner.miners.routes.grid import Grid, project
 from stream_miner.miners.routes.index import Index
 from stream_miner.miners.routes.match import Reach, Span
 
-_COARSE, _FINE = np.int64(1), np.int64(3)
+_COARSE, _FINE = 1, 3
 _MOST_SAMPLES = 8
 """For one segment. More seldom remove a further trip."""
 _MOST_LANES = 6
@@ -64,9 +62,7 @@ def bound_support(
             samples = min(int((a["along_mm"] - b["along_mm"]) / (1000 * reach.radius_m)), _MOST_SAMPLES)
             for sample in range(int(fineness == _COARSE), 1 if reach.by_points else samples + 1):
                 x, y = project(grid.plane, a, b, sample / (samples + 1))
-                count = _intersect(
-                    candidates, cache.bits[patch(cache, grid, x, y, fineness, reach.by_points)]
-                )
+                count = _intersect(candidates, cache.bits[patch(cache, grid, x, y, fineness, reach.by_points)])
                 if count <= enough:
                     return count, span.goal
     return count, span.goal

@@ -12,19 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import (
-    Flags,
-    Ints,
-    Record,
-    Records,
-    grown,
-    inline,
-    kernel,
-    leaf,
-    probe,
-    rehashed,
-    vectorised,
-)
+from stream_miner.kernels import Flags, Ints, Record, Records, grown, inline, kernel, leaf, probe, rehashed, vectorised
 from stream_miner.miners.routes.lines import Lines
 from stream_miner.miners.routes.match import FLAT_M, Reach
 from stream_miner.tracks.geodesy import EQUATOR_M, POLE_M, UPRIGHT, distance_m
@@ -153,9 +141,7 @@ def _pieces(plane: Plane, store: Lines, slots: Ints, counts: Ints) -> Records:
     total = 0
     for at in range(len(slots)):
         line = store.lines[slots[at]]
-        new = store.vertices[
-            line["base"] + max(line["stop"] - counts[at] - 1, 0) : line["base"] + line["stop"]
-        ]
+        new = store.vertices[line["base"] + max(line["stop"] - counts[at] - 1, 0) : line["base"] + line["stop"]]
         total += len(new) + int((new[-1]["along_mm"] - new[0]["along_mm"] + len(new)) / (1000 * FLAT_M))
     pieces = np.empty(total, _PIECE)
     count = 0

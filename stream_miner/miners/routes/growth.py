@@ -9,7 +9,7 @@ import numpy as np
 
 from stream_miner.kernels import Ints, Records, kernel, leaf
 from stream_miner.miners.routes.bounds import bound_support
-from stream_miner.miners.routes.index import survey
+from stream_miner.miners.routes.index import EVERY_ENTRY, NEVER, UNLIMITED, survey
 from stream_miner.miners.routes.lines import alive_part
 from stream_miner.miners.routes.match import Span, enter, follow
 from stream_miner.miners.routes.proofs import Search
@@ -33,19 +33,14 @@ def grow(search: Search, keys: Ints, slot: int, gap: Span) -> tuple[int, Span]:
 def _supporters(search: Search, stretch: Records) -> Ints:
     """For each supporter: its slot, and the first and last of its vertices inside the match."""
     trips, reach, last = search.trips, search.rules.support, len(stretch) - 1
-    bound_support(search.bitsets, trips, stretch, Span(last, 0), reach, (-1, len(trips.followers)))
-    _, count = survey(
-        trips, stretch, Span(0, last), reach, search.bitsets.candidates, (0, -1, len(trips.followers) + 1)
-    )
+    bound_support(search.bitsets, trips, stretch, Span(last, 0), reach, (NEVER, UNLIMITED))
+    _, count = survey(trips, stretch, Span(0, last), reach, search.bitsets.candidates, (EVERY_ENTRY, NEVER, UNLIMITED))
     found, size = np.empty((count, 3), np.int64), 0
     for slot in trips.followers[:count]:
         tally = trips.tallies[slot]
         start = tally["origin"] + (not reach.by_points)
-        found[size, 0], found[size, 1], found[size, 2] = (
-            slot,
-            min(start, tally["goal"]),
-            max(tally["goal"], tally["origin"] + 1),
-        )
+        found[size, 0], found[size, 1] = slot, min(start, tally["goal"])
+        found[size, 2] = max(tally["goal"], tally["origin"] + 1)
         size += tally["reached"] == last
     return found[:size]
 
@@ -53,18 +48,13 @@ def _supporters(search: Search, stretch: Records) -> Ints:
 @kernel
 def _longest(search: Search, gap: Records, seeds: Ints) -> tuple[int, int, int]:
     """Grow each seed forwards and then backwards. The first seed is the gap itself."""
-    best, best_mm = (0, 0, 0), -1
+    trips, rules, best, best_mm = search.trips, search.rules, (0, 0, 0), -1
     for seed in range(len(seeds)):
-        line = search.trips.store.lines[seeds[seed, 0]]
-        trip, first = search.trips.store.vertices[alive_part(line)], line["first"]
+        line = trips.store.lines[seeds[seed, 0]]
+        trip, first = trips.store.vertices[alive_part(line)], line["first"]
         start, end = seeds[seed, 1] - first, seeds[seed, 2] - first
-        core = Span(end, start)
-        if (
-            bound_support(
-                search.bitsets, search.trips, trip, core, search.rules.support, (-1, len(trip) << 32)
-            )[0]
-            < search.rules.min_support
-        ):
+        bound, _ = bound_support(search.bitsets, trips, trip, Span(end, start), rules.support, (NEVER, UNLIMITED))
+        if bound < rules.min_support:
             continue
         reached = _frequent_to(search, trip, Span(start, len(trip) - 1))
         if reached < end and seed > 0:
@@ -72,11 +62,7 @@ def _longest(search: Search, gap: Records, seeds: Ints) -> tuple[int, int, int]:
         end = max(end, reached)
         start = min(start, _frequent_to(search, trip, Span(end, 0)))
         length_mm = trip[end]["along_mm"] - trip[start]["along_mm"]
-        if seed == 0 or (
-            length_mm > best_mm
-            and length_mm >= search.rules.min_length_mm
-            and _covers(search, trip[start : end + 1], gap)
-        ):
+        if seed == 0 or (length_mm > best_mm and _covers(search, trip[start : end + 1], gap)):
             best, best_mm = (seeds[seed, 0], start + first, end + first), length_mm
     return best
 
@@ -85,7 +71,7 @@ def _longest(search: Search, gap: Records, seeds: Ints) -> tuple[int, int, int]:
 def _frequent_to(search: Search, trip: Records, span: Span) -> int:
     """The furthest vertex of a span to which it is frequent among the cache's candidates."""
     trips, rules = search.trips, search.rules
-    limits = (0, -1, len(trips.followers) + 1)
+    limits = (EVERY_ENTRY, NEVER, UNLIMITED)
     _, count = survey(trips, trip, span, rules.support, search.bitsets.candidates, limits)
     reaching = np.zeros(abs(span.goal - span.origin) + 1, np.int64)
     for line in trips.followers[:count]:
@@ -101,9 +87,6 @@ def _frequent_to(search: Search, trip: Records, span: Span) -> int:
 def _covers(search: Search, route: Records, gap: Records) -> bool:
     reach, stands, span = search.rules.cover, search.trips.stands, Span(0, len(gap) - 1)
     for segment in range(len(route) - 1):
-        if (
-            enter(route, segment, 1, gap[0], reach, stands)
-            and follow(route, gap, span, reach, stands)[0] == span.goal
-        ):
+        if enter(route, segment, 1, gap[0], reach, stands) and follow(route, gap, span, reach, stands)[0] == span.goal:
             return True
     return False

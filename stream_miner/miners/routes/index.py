@@ -12,6 +12,9 @@ from stream_miner.miners.routes.match import STAND, Reach, Span, enter, follow
 TALLY = np.dtype([("entries", "i4"), ("reached", "i4"), ("origin", "i4"), ("goal", "i4")])
 """For one line in one `survey`: how many segments it follows the span for, and where on the line."""
 
+EVERY_ENTRY, NEVER, UNLIMITED = 0, -1, 2**62
+"""For `survey`'s limits."""
+
 _LOOK_AHEAD = 6
 """Each walk starts on another trip, far away in memory, so its vertices are fetched this early."""
 
@@ -66,9 +69,7 @@ class IndexStore:
 
     def _view(self, grid: GridStore) -> Index:
         alive = self._alive[: (self.store.count + 63) // 64]
-        return Index(
-            self.store.view, grid.view, alive, self._stands, self._tallies, self._followers, self._near
-        )
+        return Index(self.store.view, grid.view, alive, self._stands, self._tallies, self._followers, self._near)
 
 
 @inline
@@ -101,9 +102,7 @@ def _prune(index: Index) -> None:
 
 
 @inline
-def walk(
-    store: Lines, entry: Record, polyline: Records, span: Span, reach: Reach, stands: Records
-) -> tuple[int, int]:
+def walk(store: Lines, entry: Record, polyline: Records, span: Span, reach: Reach, stands: Records) -> tuple[int, int]:
     """`follow` from an entry of the cell of the span's origin: the segments followed, and where it ends."""
     line = store.lines[entry["line"]]
     segment = entry["segment"] - line["first"]
@@ -167,7 +166,7 @@ def furthest(index: Index, polyline: Records, span: Span, reach: Reach) -> tuple
     """The furthest vertex of a span that a single live line follows it to, and that line (or -1)."""
     most, best = 0, -1
     if span.origin != span.goal:
-        entries = index.grid.entries[look_up(index.grid, polyline[span.origin], np.int64(0), reach)]
+        entries = index.grid.entries[look_up(index.grid, polyline[span.origin], EVERY_ENTRY, reach)]
         for at in range(len(entries)):
             entry = entries[at]
             if index.grid.flags[at] and has(index.alive, entry["line"]):

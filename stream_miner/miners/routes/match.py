@@ -151,9 +151,7 @@ def follow(line: Records, polyline: Records, span: Span, reach: Reach, stands: R
     while at != span.goal:
         most = 1 if at + step == span.goal else len(line)
         rows = (old, old + count, new)
-        count = advance_path(
-            line, step, polyline[at], polyline[at + step], reach.radius_m, stands, rows, most
-        )
+        count = advance_path(line, step, polyline[at], polyline[at + step], reach.radius_m, stands, rows, most)
         if count == 0:
             break
         at, old, new = at + step, new, old

@@ -89,7 +89,7 @@ class RouteMiner:
         lasts = records_of(self._kept, entered.rows)
         kept = thin(lasts, entered.rows, self._settings.min_step_m, window.start_ms)
         self._kept = updated(self._kept, lasts, window.start_ms - 2 * self._gap_ms)
-        fixes, rows = np.empty(len(kept), KEPT_FIX), entered.rows[kept]
+        fixes, rows = np.empty(len(kept), KEPT_FIX), entered.rows.take(kept)
         for name in ("trip", "object", "time_ms", "x", "y", "z"):
             fixes[name] = rows[name]
         fixes["lon"], fixes["lat"] = entered.points.lon[kept], entered.points.lat[kept]

@@ -28,7 +28,7 @@ UNCHANGED, EXPIRED, ENTERED = 0, 1, 2
 class Turn(NamedTuple):
     """The window after a slide."""
 
-    index: Index
+    lines: Index
     trips: Records
     notes: Records
     reach: Reach
@@ -60,8 +60,8 @@ class Projection:
 @leaf
 def _passing_ms(turn: Turn, slot: int, segment: int, centre: Record) -> float:
     """When a trip is nearest to `centre`, on the visit to its circle that this segment ends."""
-    line = turn.index.store.lines[slot]
-    trip, notes = turn.index.store.vertices[alive_part(line)], turn.notes[alive_part(line)]
+    line = turn.lines.store.lines[slot]
+    trip, notes = turn.lines.store.vertices[alive_part(line)], turn.notes[alive_part(line)]
     segment -= line["first"]
     nearest, time_ms = np.inf, 0.0
     while True:
@@ -79,7 +79,7 @@ def _passing_ms(turn: Turn, slot: int, segment: int, centre: Record) -> float:
 @leaf
 def _duration_ms(turn: Turn, route: Records, row: Record, start: int) -> int:
     if turn.reach.by_points:
-        base = turn.index.store.lines[row["line"]]["base"]
+        base = turn.lines.store.lines[row["line"]]["base"]
         return int(turn.notes[base + row["end"] + 1]["time_ms"] - turn.notes[base + start]["time_ms"])
     left_ms = _passing_ms(turn, row["line"], start, route[0])
     return max(round(_passing_ms(turn, row["line"], row["end"], route[-1]) - left_ms), 0)
@@ -94,7 +94,7 @@ def _retract(turn: Turn, counts: Ints, rows: Records, starts: Records, used: int
         if turn.trips[row["line"]]["shrank"] != turn.number:
             continue
         for column in range(len(counts)):
-            if _NONE < starts[at, column] < turn.index.store.lines[row["line"]]["first"]:
+            if _NONE < starts[at, column] < turn.lines.store.lines[row["line"]]["first"]:
                 starts[at, column], change = _NONE, EXPIRED
                 counts[column] -= 1
                 row["matches"] -= 1
@@ -126,7 +126,7 @@ def _advance(
     The index's tallies serve as a map from a trip to its row, plus one.
     """
     cursors, counts, rows, starts = table
-    index, change = turn.index, UNCHANGED
+    index, change = turn.lines, UNCHANGED
     entries = index.grid.entries[look_up(index.grid, route[vertex], cursors[vertex], turn.reach)]
     for at in range(len(entries)):
         entry = entries[at]
@@ -164,7 +164,7 @@ def _update(
     turn: Turn, route: Records, cursors: Ints, counts: Ints, rows: Records, starts: Records, used: int
 ) -> tuple[int, int, Records, Records, int, float]:
     change, used = _retract(turn, counts, rows, starts, used)
-    tallies = turn.index.tallies
+    tallies = turn.lines.tallies
     for at in range(used):
         tallies[rows[at]["line"]]["entries"] = at + 1
     for vertex in range(1, len(route)):

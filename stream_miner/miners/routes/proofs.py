@@ -16,11 +16,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Ints, Record, Records, Words, inline, kernel, leaf, prefetch
+from stream_miner.kernels import Ints, Record, Records, Words, inline, kernel, leaf, prefetch, widen
 from stream_miner.miners.routes.bitsets import Bitsets
 from stream_miner.miners.routes.bounds import bound_support
 from stream_miner.miners.routes.grid import locate
-from stream_miner.miners.routes.index import Index, furthest, has, survey
+from stream_miner.miners.routes.index import EVERY_ENTRY, NEVER, Index, furthest, has, survey
 from stream_miner.miners.routes.match import Reach, Span
 
 PROOF = np.dtype([(name, "i4") for name in ("last", "end", "route", "bound", "cell", "visits", "cursor")])
@@ -109,9 +109,7 @@ def _renew(search: Search, trip: Records, start: int, proof: Record) -> bool:
     if proof["end"] == 0 or (proof["cell"] == 0 and proof["end"] != len(trip)):
         return False
     if proof["route"] != NO_ROUTE and not has(search.routes.alive, proof["route"]):
-        covered, route = furthest(
-            search.routes, trip, Span(start, max(proof["end"] - 1, start)), search.rules.cover
-        )
+        covered, route = furthest(search.routes, trip, Span(start, max(proof["end"] - 1, start)), search.rules.cover)
         if covered < proof["end"] - 1:
             return False
         proof["route"] = route
@@ -123,10 +121,7 @@ def _renew(search: Search, trip: Records, start: int, proof: Record) -> bool:
     trips, room = search.trips, search.rules.min_support - proof["bound"]
     if room <= 0:
         return False
-    span, limits = (
-        Span(np.int64(proof["end"]), np.int64(proof["last"])),
-        (np.int64(proof["cursor"]), -1, room),
-    )
+    span, limits = (Span(widen(proof["end"]), widen(proof["last"])), (widen(proof["cursor"]), NEVER, room))
     new, _ = survey(trips, trip, span, search.rules.support, trips.alive, limits)
     if new >= room:
         return False
@@ -151,12 +146,12 @@ def _prove(search: Search, trip: Records, start: int, proof: Record) -> Span:
     while end < len(trip) and trip[end]["along_mm"] - trip[start]["along_mm"] < rules.min_length_mm:
         end += 1
     # A proof with some room to spare lasts for many slides.
-    few, enough = (rules.min_support - 1) // 2, rules.min_support - 1 - rules.min_support // 16
+    few, enough = (rules.min_support - 1) * 7 // 8, rules.min_support - 1
     if end < len(trip):
         for vertex in range(end, max(start, 1) - 1, -1):
             visits = trips.grid.cells[locate(trips.grid, trip[vertex])[0]]["visits"]
             if visits <= few:
-                _write(search, trip, proof, Span(vertex, vertex), np.int64(visits))
+                _write(search, trip, proof, Span(vertex, vertex), widen(visits))
                 return proved
         covered, route = furthest(search.routes, trip, Span(start, len(trip) - 1), rules.cover)
         if covered >= end:
@@ -171,7 +166,7 @@ def _prove(search: Search, trip: Records, start: int, proof: Record) -> Span:
     if bound < rules.min_support:
         _write(search, trip, proof, Span(since, end), bound)
         return proved
-    limits = (0, enough, rules.min_support)
+    limits = (EVERY_ENTRY, enough, rules.min_support)
     bound, _ = survey(trips, trip, Span(end, last), rules.support, search.bitsets.candidates, limits)
     if bound < rules.min_support:
         _write(search, trip, proof, Span(last, end), bound)

@@ -8,7 +8,7 @@ import numpy as np
 from stream_miner.kernels import Floats, Records, kernel
 from stream_miner.miners.geometry import line_geometry
 from stream_miner.miners.interface import Json, pattern_key
-from stream_miner.miners.routes.index import Index, IndexStore, has, put, survey
+from stream_miner.miners.routes.index import EVERY_ENTRY, NEVER, UNLIMITED, Index, IndexStore, has, put, survey
 from stream_miner.miners.routes.lines import alive_part
 from stream_miner.miners.routes.match import Reach, Span
 from stream_miner.miners.routes.projection import Projection
@@ -78,7 +78,9 @@ def _following_pairs(index: Index, reach: Reach) -> list[tuple[int, int]]:
         if has(index.alive, slot):
             route = index.store.vertices[alive_part(lines[slot])]
             put(index.alive, slot, False)
-            _, count = survey(index, route, Span(0, len(route) - 1), reach, index.alive, (0, -1, len(lines)))
+            _, count = survey(
+                index, route, Span(0, len(route) - 1), reach, index.alive, (EVERY_ENTRY, NEVER, UNLIMITED)
+            )
             put(index.alive, slot, True)
             for other in index.followers[:count]:
                 if index.tallies[other]["reached"] == len(route) - 1:

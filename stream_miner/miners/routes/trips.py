@@ -85,7 +85,7 @@ class TripWindow:
 
     def longest_first(self, slots: Ints) -> Ints:
         """Trips by their length in the window, then by key: an order that depends on the window alone."""
-        lines, along_mm = self.index.store.lines[slots], self.index.store.vertices["along_mm"]
+        lines, along_mm = self.index.store.lines.take(slots), self.index.store.vertices["along_mm"]
         base = lines["base"]
         lengths_mm = along_mm[base + lines["stop"] - 1] - along_mm[base + lines["first"]]
         return slots[np.lexsort((self.trips["key"][slots], -lengths_mm))]
