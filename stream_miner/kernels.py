@@ -101,6 +101,16 @@ def grown(array: Records, size: int) -> Records:
     return larger
 
 
+def counted_off(counts: Ints) -> tuple[Ints, Ints]:
+    """For each of `counts[row]` items of every row: its row, and its number within it.
+
+    >>> [part.tolist() for part in counted_off(np.array([2, 0, 1]))]
+    [[0, 0, 2], [0, 1, 0]]
+    """
+    rows = np.repeat(np.arange(len(counts)), counts)
+    return rows, np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]
+
+
 @inline
 def widen(number: int) -> int:
     """A record's 32-bit field as the 64-bit integer that kernels take."""
@@ -114,6 +124,15 @@ def popcount(word: np.uint64) -> int:
     word = (word & np.uint64(0x3333333333333333)) + ((word >> np.uint64(2)) & np.uint64(0x3333333333333333))
     word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
     return int(np.int64((word * np.uint64(0x0101010101010101)) >> np.uint64(56)))
+
+
+@inline
+def mix(key: int, number: int) -> int:
+    """The SplitMix64 hash of a key and a number. Stored ids depend on it, so it must never change."""
+    word = np.uint64(np.int64(key)) + np.uint64(np.int64(number)) * np.uint64(0x9E3779B97F4A7C15)
+    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return int(np.int64(word ^ (word >> np.uint64(31))))
 
 
 @inline

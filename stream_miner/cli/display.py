@@ -1,7 +1,6 @@
-"""What people see: events as a table, progress, and the summary of a run."""
+"""What people see: events as a table, and progress."""
 
 import sys
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -12,7 +11,8 @@ from rich.progress import Progress
 from stream_miner.outputs.events import Event
 from stream_miner.outputs.files import write_ndjson
 
-_ROW = "{:<20}  {:<8}  {:<32}  {:>7}  {}"
+_PATTERN = "{:<32}  {:>7}  {}"
+_ROW = "{:<20}  {:<8}  " + _PATTERN
 
 
 def say(text: str) -> None:
@@ -27,8 +27,8 @@ def printable(text: str) -> str:
 class EventPrinter:
     """A table on a terminal, NDJSON in a pipe."""
 
-    def __init__(self, table: bool | None = None) -> None:
-        self._table = sys.stdout.isatty() if table is None else table
+    def __init__(self) -> None:
+        self._table = sys.stdout.isatty()
         if self._table:
             print(_ROW.format("Window end", "Event", "Pattern", "Support", "Details"))
 
@@ -40,23 +40,44 @@ class EventPrinter:
         sys.stdout.flush()
 
 
+def best_first(events: Iterable[Event]) -> list[Event]:
+    """The patterns among the events, by miner and then by how busy or large they are."""
+
+    def rank(event: Event) -> tuple[str, int, int]:
+        pattern = event["properties"]
+        return pattern["miner"], -pattern.get("peak_support", pattern.get("member_count", 0)), -pattern["support"]
+
+    return sorted((event for event in events if event["properties"]["event"] != "slide"), key=rank)
+
+
+def print_patterns(patterns: Iterable[Event]) -> None:
+    print(_PATTERN.format("Pattern", "Support", "Details"))
+    for event in patterns:
+        print(printable(_PATTERN.format(event["id"], event["properties"]["support"], _details(event))))
+
+
 def _row(event: Event) -> str:
     properties = event["properties"]
     if properties["event"] == "slide":
         details = f"{properties['patterns']:,} patterns, {properties['points']:,} points"
         details += "".join(f", {flag}" for flag in ("truncated", "overloaded") if properties[flag])
     else:
-        details = _route_details(event) + (f" ({properties['reason']})" if "reason" in properties else "")
+        details = _details(event)
+    details += "".join(f" ({properties[why]})" for why in ("reason", "advice") if why in properties)
     return _ROW.format(
         properties["window_end"], properties["event"], event["id"], properties.get("support", ""), details
     )
 
 
-def _route_details(event: Event) -> str:
-    properties, line = event["properties"], event["geometry"]["coordinates"]
+def _details(event: Event) -> str:
+    pattern = event["properties"]
+    if "members" in pattern:
+        more = f" and {pattern['member_count'] - 4:,} more" if pattern["member_count"] > 4 else ""
+        return f"{', '.join(pattern['members'][:4])}{more}, {pattern['first_seen']} to {pattern['last_seen']}"
+    line = event["geometry"]["coordinates"]
     start, end = (line[0], line[-1]) if event["geometry"]["type"] == "LineString" else (line[0][0], line[-1][-1])
     ends = f"{start[1]:.4f},{start[0]:.4f} to {end[1]:.4f},{end[0]:.4f}"
-    return f"{properties['length_m'] / 1000:.1f} km, peak {properties['peak_support']}, {ends}"
+    return f"{pattern['length_m'] / 1000:.1f} km, peak {pattern['peak_support']}, {ends}"
 
 
 @contextmanager
@@ -80,32 +101,10 @@ def compile_notice() -> Iterator[None]:
         def on_start(self, _: Any) -> None:
             if not self.said:
                 self.said = True
-                say("Compiling the kernels. This takes up to a minute, and only the first time.")
+                say("Compiling the kernels. This takes a minute or so, and only the first time.")
 
         def on_end(self, _: Any) -> None:
             pass
 
     with event.install_listener("numba:compile", Notice()):
         yield
-
-
-class PatternCounts:
-    """What each miner has found, from its events."""
-
-    def __init__(self, miners: Iterable[str]) -> None:
-        self._appeared = Counter(dict.fromkeys(miners, 0))
-        self._truncated: set[str] = set()
-
-    def add(self, events: Iterable[Event]) -> None:
-        for event in events:
-            properties = event["properties"]
-            if properties["event"] == "appeared":
-                self._appeared[properties["miner"]] += 1
-            elif properties.get("truncated"):
-                self._truncated.add(properties["miner"])
-
-    def say(self) -> None:
-        for miner, count in self._appeared.items():
-            advice = "; lower its `min_support` or `min_length`, or raise its `tolerance`" if not count else ""
-            advice += "; more were left out by `max_patterns`" if miner in self._truncated else ""
-            say(f"{miner}: {count:,} patterns{advice}")

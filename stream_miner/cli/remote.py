@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import sys
+import time
 from collections.abc import Coroutine
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,8 +13,11 @@ from aiokafka.errors import KafkaError
 from stream_miner.cli.display import EventPrinter, compile_notice, progress_bar, say
 from stream_miner.config import load_config
 from stream_miner.errors import InputError, ServiceError
-from stream_miner.kafka.subscribing import subscribe
+from stream_miner.kafka.subscribing import rejections, subscribe
 from stream_miner.kafka.topics import Topics, create_topics
+from stream_miner.outputs.attractiveness import attractiveness_writer
+from stream_miner.outputs.events import Event, apply_event
+from stream_miner.outputs.files import write_ndjson
 
 _T = TypeVar("_T")
 
@@ -23,7 +28,7 @@ def create(config_file: Path | None) -> None:
 
 
 def publish(logs: list[Path], config_file: Path | None, speed: float | None) -> None:
-    from stream_miner.cli.local import summarise
+    from stream_miner.cli.summary import say_rows
     from stream_miner.inputs.logs import read_logs
     from stream_miner.inputs.tally import Tally
     from stream_miner.kafka.publishing import publish_log
@@ -33,7 +38,7 @@ def publish(logs: list[Path], config_file: Path | None, speed: float | None) -> 
     with progress_bar("Publishing", len(points)) as done:
         _run(publish_log(points, config, speed, done))
     tally.accepted = len(points)
-    summarise(tally, f"published to {Topics.of(config).points}")
+    say_rows(tally, f"published to {Topics.of(config).points}")
 
 
 def worker(config_file: Path | None) -> None:
@@ -47,22 +52,53 @@ def worker(config_file: Path | None) -> None:
     say("The worker has stopped.")
 
 
-def print_events(config_file: Path | None, miner: str | None, from_beginning: bool, follow: bool) -> None:
+def print_events(
+    config_file: Path | None, miner: str | None, from_beginning: bool, follow: bool, attractiveness: Path | None
+) -> None:
     config = load_config(config_file)
-    if miner and config_file and miner not in config.miners:
-        raise InputError(f"--miner {miner}: the configured miners are {', '.join(config.miners)}")
+    if miner and miner not in config.miners:
+        raise InputError(f"--miner {miner}: the configured miners are {', '.join(config.miners)}; see --config")
+    write_attractiveness = attractiveness_writer(attractiveness, config, [])
+    standing: dict[str, Event] = {}
 
     async def run() -> None:
         printer = None
-        async for events in subscribe(config, from_beginning=from_beginning, follow=follow):
+        async for batch in subscribe(config, from_beginning=from_beginning, follow=follow):
+            events = [event for event in batch if miner in (None, event["properties"]["miner"])]
             printer = printer or EventPrinter()
-            printer.print(event for event in events if miner in (None, event["properties"]["miner"]))
+            printer.print(events)
+            for event in events if attractiveness else ():
+                apply_event(standing, event)
+
+    _run(run())
+    write_attractiveness(standing.values())
+
+
+def print_rejections(config_file: Path | None, from_beginning: bool, follow: bool) -> None:
+    async def run() -> None:
+        async for batch in rejections(
+            load_config(config_file), from_beginning=from_beginning or not follow, follow=follow
+        ):
+            write_ndjson(batch, sys.stdout.buffer)
+            sys.stdout.flush()
 
     _run(run())
 
 
+class _OutageNotice(logging.Handler):
+    """aiokafka logs every failed retry. Say only that the broker is gone, and only now and then."""
+
+    quiet_until_s = 0.0
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if str(record.msg).startswith("Unable connect to node") and time.monotonic() > self.quiet_until_s:
+            self.quiet_until_s = time.monotonic() + 30
+            say("A Kafka broker cannot be reached. Waiting for it to return.")
+
+
 def _run(work: Coroutine[Any, Any, _T]) -> _T:
-    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # it logs each error that it also raises or retries
+    logging.getLogger("aiokafka").addHandler(_OutageNotice())
+    logging.getLogger("aiokafka").propagate = False
     try:
         return asyncio.run(work)
     except KafkaError as error:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from pydantic_settings import SettingsError
 
+from stream_miner.config.miners import GroupSettings
 from stream_miner.config.section import Section
 from stream_miner.config.settings import Config
 from stream_miner.errors import InputError
@@ -29,7 +30,7 @@ def load_config(source: ConfigSource = None) -> Config:
         tables = dict(source or {})
         for key in tables.keys() - Config.model_fields.keys():  # pydantic would obey keys such as _env_file
             raise InputError(f"{origin}: {key}: {_unknown_key(key)}")
-        return Config.of(tables)
+        config = Config.of(tables)
     except OSError as error:
         raise InputError(f"{origin}: {error.strerror}") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
@@ -38,11 +39,33 @@ def load_config(source: ConfigSource = None) -> Config:
         raise InputError(f"environment: {error}; name a key inside the table, as in WINDOW__SIZE") from None
     except ValidationError as error:
         raise InputError(f"{origin}: {_explain(error.errors()[0])}") from None
+    if config.layers:
+        _read_layers(config, Path(origin).parent if is_file else Path(), origin)
+    return config
+
+
+def _read_layers(config: Config, folder: Path, origin: str) -> None:
+    import shapely
+
+    from stream_miner.inputs.layers import read_layer
+
+    as_cells = {miner.space.layer for miner in config.miners.values() if isinstance(miner, GroupSettings)}
+    for name, settings in config.layers.items():
+        try:
+            settings._content = read_layer(folder / settings.path, settings)
+            if name in as_cells and (shapely.get_dimensions(settings.content.geometries) != 2).any():
+                raise InputError("a miner's `space` needs a layer of polygons alone")
+        except InputError as error:
+            raise InputError(f"{origin}: layers.{name}: {settings.path}: {error}") from None
 
 
 def _explain(problem: ErrorDetails) -> str:
     path = [str(part) for part in problem["loc"]]
-    if problem["type"] == "extra_forbidden":
+    if path[:1] == ["miners"] and path[2:3] != ["[key]"]:
+        del path[2:3]  # the miner's kind, which pydantic adds
+    if problem["type"].startswith("union_tag"):
+        cure = "`kind` must be 'route', 'colocation', 'flow', 'swarm' or 'convoy'"
+    elif problem["type"] == "extra_forbidden":
         cure = _unknown_key(path[-1])
     elif problem["type"] == "string_pattern_mismatch":
         cure = "use up to 100 letters, digits, '.', '_' and '-', starting with a letter or digit"

@@ -6,11 +6,12 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from pydantic import AfterValidator, Field, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
-from stream_miner.config.miners import AnyMinerSettings, MinerSettings
+from stream_miner.config.layers import LayerSettings
+from stream_miner.config.miners import AnyMinerSettings, GroupSettings, MinerSettings
 from stream_miner.config.section import Name, Section, key
 from stream_miner.config.units import Duration, Speed
 
-_DEFAULT_MINERS = {"routes": {"kind": "route"}}
+_DEFAULT_MINERS = {"routes": {"kind": "route"}, "convoys": {"kind": "convoy"}}
 
 
 def _known_zone(name: str) -> str:
@@ -68,6 +69,7 @@ class Config(BaseSettings):
     kafka: KafkaSettings = KafkaSettings()
     window: WindowSettings = WindowSettings()
     trips: TripSettings = TripSettings()
+    layers: dict[Name, LayerSettings] = Field(default_factory=dict)
     miners: dict[Name, AnyMinerSettings] = Field(min_length=1)
 
     @classmethod
@@ -87,10 +89,12 @@ class Config(BaseSettings):
         return cls(**{"miners": _DEFAULT_MINERS, **tables})
 
     @model_validator(mode="after")
-    def _windows_hold_a_slide(self) -> Self:
+    def _miners_fit(self) -> Self:
         for name, miner in self.miners.items():
             if not self.window.slide_ms <= self.window_ms(miner) <= 3660 * 86_400_000:
                 raise ValueError(f"miners.{name}.window must be at least window.slide and at most 3660d")
+            if isinstance(miner, GroupSettings) and miner.space.layer not in ("", *self.layers):
+                raise ValueError(f"miners.{name}.space: there is no table [layers.{miner.space.layer}]")
         return self
 
     def window_ms(self, miner: MinerSettings) -> int:

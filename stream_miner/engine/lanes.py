@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from stream_miner.config import Config
+from stream_miner.config.miners import GroupSettings
 from stream_miner.kernels import Records
+from stream_miner.miners.groups import GroupMiner
 from stream_miner.miners.interface import Changes, Ending, Json, Miner
 from stream_miner.miners.routes import RouteMiner
 from stream_miner.outputs.events import Event, Ledger, Origin, Reported
@@ -28,7 +30,10 @@ class _Lane:
 
 
 class Lanes:
-    def __init__(self, config: Config, name: str, carry: Json | None = None) -> None:
+    def __init__(self, config: Config, name: str, carry: Json | None = None, *, live: bool = True) -> None:
+        """A whole log is not `live`: its end is no present moment."""
+        self._live = live
+        self._none_matched = False
         self._config = config
         self._name = name
         self._settings = config.miners[name]
@@ -53,7 +58,7 @@ class Lanes:
         window, events = Window(end_ms - self._window_ms, end_ms), []
         for split, lane in sorted(self._lanes.items()):
             if not split or lane.points or lane.had_points or self._ledger(split).reported:
-                changes = lane.miner.mine()
+                changes = self._mine(split)
                 events += self._ledger(split).close_slide(changes, window, lane.points, self._settings.max_patterns)
         return events
 
@@ -62,8 +67,8 @@ class Lanes:
         self._enter(fixes, window, window.start_ms)
         return [
             event
-            for split, lane in sorted(self._lanes.items())
-            for event in self._ledger(split).close_slide(lane.miner.mine(), window, 0, self._settings.max_patterns)
+            for split in sorted(self._lanes)
+            for event in self._ledger(split).close_slide(self._mine(split), window, 0, self._settings.max_patterns)
         ]
 
     def carry(self) -> Json:
@@ -91,7 +96,15 @@ class Lanes:
             for split in memory["miners"].keys() & self._lanes.keys():
                 self._lanes[split].miner.recall(memory["miners"][split])
 
+    def _mine(self, split: str) -> Changes:
+        changes = self._lanes[split].miner.mine()
+        if not split and self._none_matched and not any(lane.points for lane in self._lanes.values()):
+            changes.summary["advice"] = "no point matches `where`; check its names and values"
+        return changes
+
     def _new_miner(self, carry: Mapping[str, Records]) -> Miner:
+        if isinstance(self._settings, GroupSettings):
+            return GroupMiner(self._settings, self._config, live=self._live)
         return RouteMiner(self._settings, self._config.trips.gap_ms, carry)
 
     def _ledger(self, split: str) -> Ledger:
@@ -101,6 +114,7 @@ class Lanes:
 
     def _enter(self, fixes: Fixes, window: Window, forget_ms: int) -> dict[str, Fixes]:
         self._runs, chosen = select(self._runs, fixes, self._settings, forget_ms)
+        self._none_matched = len(fixes) > 0 and not chosen
         for split in chosen.keys() - self._lanes.keys():
             self._lanes[split] = _Lane(self._new_miner({}))
         entered = {split: chosen.get(split, NO_FIXES) for split in self._lanes}

@@ -21,7 +21,9 @@ def mine_points(points: Points, config: Config) -> Slide:
     """Every pattern, each as `appeared`, and a `slide` event for each miner and split."""
     window = log_span(points, config.window.slide_ms)
     cut = cut_trips(Tracks(), points, config.trips, window.start_ms, FOREVER_MS)
-    events = [event for name in config.miners for event in Lanes(config, name).mine_whole(cut.fixes, window)]
+    events = [
+        event for name in config.miners for event in Lanes(config, name, live=False).mine_whole(cut.fixes, window)
+    ]
     return Slide(window.end_ms, events, len(cut.fixes), cut.rejected, cut.reasons)
 
 

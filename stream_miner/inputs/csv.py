@@ -2,15 +2,12 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import IO
 
 import polars as pl
 
-from stream_miner.config.settings import InputSettings
 from stream_miner.errors import InputError
-from stream_miner.inputs.names import resolve
-from stream_miner.inputs.porto import is_porto
 from stream_miner.inputs.table import REASON
 from stream_miner.tracks.reasons import Reason
 
@@ -19,10 +16,10 @@ _SEPARATORS = ",;\t|"
 _HEAD_LINES = 20
 
 
-def read_csv(file: IO[bytes], settings: InputSettings) -> pl.DataFrame:
+def read_csv(file: IO[bytes], check_header: Callable[[list[str]], object]) -> pl.DataFrame:
     """Every value as text, with the `LINE` of each row. Empty rows are left out."""
     text = io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace").read()
-    separator, columns, header_line, body = _split_header(text, settings)
+    separator, columns, header_line, body = _split_header(text, check_header)
     spare = [*columns, "stream-miner surplus"]
     try:
         table = pl.read_csv(
@@ -46,10 +43,10 @@ def read_csv(file: IO[bytes], settings: InputSettings) -> pl.DataFrame:
     )
 
 
-def _split_header(text: str, settings: InputSettings) -> tuple[str, list[str], int, str]:
-    """The header is the first line that names a position and a time, with whichever separator."""
+def _split_header(text: str, check_header: Callable[[list[str]], object]) -> tuple[str, list[str], int, str]:
+    """The header is the first line for which `check_header` raises no error, with whichever separator."""
     if "\0" in text[:100]:
-        raise InputError("this is not UTF-8 text; save it as UTF-8, or set `input.format`")
+        raise InputError("this is not UTF-8 text; save it as UTF-8")
     start, problems = 0, []
     for number, line in enumerate(text[:1_000_000].split("\n")[:_HEAD_LINES], 1):
         start += len(line) + 1
@@ -57,8 +54,7 @@ def _split_header(text: str, settings: InputSettings) -> tuple[str, list[str], i
         columns = [name.strip() for name in next(csv.reader([line[:100_000]], delimiter=separator), [])]
         columns = [name or f"column {place + 1}" for place, name in enumerate(columns)]
         try:
-            if not is_porto(columns):
-                resolve(columns, settings)
+            check_header(columns)
         except InputError as error:
             problems.append((len(columns), -number, f"line {number}: {error}"))
             continue

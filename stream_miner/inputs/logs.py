@@ -19,7 +19,7 @@ from stream_miner.config import Config
 from stream_miner.errors import InputError
 from stream_miner.inputs.csv import LINE, read_csv
 from stream_miner.inputs.messages import MessageDecoder
-from stream_miner.inputs.names import resolve
+from stream_miner.inputs.names import other_ids, resolve
 from stream_miner.inputs.porto import explode_trips, is_porto
 from stream_miner.inputs.table import check_table, numbers
 from stream_miner.inputs.tally import Tally
@@ -49,7 +49,9 @@ def read_logs(paths: Iterable[Path], config: Config, tally: Tally) -> Points:
             raise InputError(f"{path}: {error}") from None
         except (OSError, *_UNREADABLE) as error:
             raise InputError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from None
-    return in_time_order(Points.join(parts), tally)
+    points = in_time_order(Points.join(parts), tally)
+    tally.objects = len(set(points.id.tolist()))
+    return points
 
 
 def in_time_order(points: Points, tally: Tally) -> Points:
@@ -81,7 +83,10 @@ def _read_log(path: Path, config: Config, tally: Tally) -> Points:
         if layout == "ndjson":
             points = Points.join(list(_read_ndjson(file, path, config, tally)))
         else:
-            table = pl.read_parquet(file.read()) if layout == "parquet" else read_csv(file, config.input)
+            if layout == "parquet":
+                table = pl.read_parquet(file.read())
+            else:
+                table = read_csv(file, lambda columns: is_porto(columns) or resolve(columns, config.input))
             points = _check_rows(table, layout, path, config, tally)
     for name in config.attributes if len(points) else ():
         if name not in points.attributes:
@@ -100,6 +105,10 @@ def _check_rows(table: pl.DataFrame, layout: str, path: Path, config: Config, ta
     points, reasons = check_table(table, names, config)
     if 2 * np.count_nonzero(reasons == Reason.bad_position) > len(table):
         _explain_positions(table, names.lat, names.lon)
+    for other in [] if config.input.id else other_ids(table.columns, names):
+        if table[names.id].n_unique() == len(table) > table[other].n_unique():
+            raise InputError(f'{names.id!r} differs in every row; set `input.id = "{other}"` if that is the object')
+    tally.columns.add(", ".join(f"{role} {name!r}" for role, name in names._asdict().items() if name))
     tally.rows += len(table)
     shown = {Reason.bad_time: [names.time], Reason.bad_position: [names.lat, names.lon]}
 

@@ -88,7 +88,7 @@ class MessageDecoder:
             try:
                 self._layouts[fields] = resolve(fields, settings), others
             except InputError as error:
-                self._layouts[fields] = str(error).replace("column", "field")
+                self._layouts[fields] = str(error).replace("column", "field").replace("; set", "; add it, or set")
         return self._layouts[fields]
 
 

@@ -49,13 +49,18 @@ def resolve(columns: Iterable[str], settings: InputSettings) -> Names:
     Names(id='MMSI', time='BaseDateTime', lat='LAT', lon='LON', trip=None)
     """
     columns = list(columns)
-    found = {role: _column(columns, role, getattr(settings, role)) for role in _USUAL}
+    found = {role: column_for(columns, role, getattr(settings, role)) for role in _USUAL}
     if found["trip"] == found["id"] and not settings.trip:
         found["trip"] = None
     return Names(**found)  # type: ignore[arg-type]
 
 
-def _column(columns: list[str], role: str, chosen: str | None) -> str | None:
+def other_ids(columns: list[str], names: Names) -> list[str]:
+    """The columns that name an object, besides the one that was chosen."""
+    return [name for name in columns if plain(name) in _USUAL["id"][1] and name != names.id]
+
+
+def column_for(columns: list[str], role: str, chosen: str | None) -> str | None:
     listed = ", ".join(repr(name[:40]) for name in columns[:30])
     if chosen:
         if name := find(columns, chosen):
@@ -69,4 +74,6 @@ def _column(columns: list[str], role: str, chosen: str | None) -> str | None:
             return matches[0]
     if role == "trip":
         return None
+    if sum(name.lstrip("-").replace(".", "", 1).isdecimal() for name in columns) >= 2:
+        raise InputError("there is no header; add a first line such as id,time,lat,lon")
     raise InputError(f"no column is the {role}; set `input.{role}` to one of {listed}")

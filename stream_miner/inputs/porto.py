@@ -31,7 +31,7 @@ def explode_trips(table: pl.DataFrame) -> tuple[pl.DataFrame, Names]:
     start_s = pl.col(start).cast(pl.String).str.strip_chars().cast(pl.Float64, strict=False)
     table = table.explode(polyline, "point number").with_columns(
         (start_s + _INTERVAL_S * pl.col("point number")).alias(start),
-        position.field("field_0").alias("point lon"),
-        position.field("field_1").alias("point lat"),
+        position.field("field_0").alias("POLYLINE[0]"),
+        position.field("field_1").alias("POLYLINE[1]"),
     )
-    return table, Names(taxi, start, "point lat", "point lon", trip)
+    return table, Names(taxi, start, "POLYLINE[1]", "POLYLINE[0]", trip)

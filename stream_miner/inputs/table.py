@@ -35,7 +35,9 @@ def check_table(table: pl.DataFrame, names: Names, config: Config, received_ms: 
     time_ms = times.fill_null(0).to_numpy()
     lat, lon = numbers(table[names.lat]), numbers(table[names.lon])
     trips = _texts(table[names.trip]) if names.trip else None
-    attributes = {name: _texts(table[column]) for name in config.attributes if (column := find(table.columns, name))}
+    attributes = {
+        name: _attribute(table[column]) for name in config.attributes if (column := find(table.columns, name))
+    }
 
     reasons = np.zeros(len(table), np.int64)  # a later test's reason replaces an earlier one's
     if received_ms is not None:
@@ -73,6 +75,11 @@ def _texts(values: pl.Series) -> pl.Series:
     if values.dtype.is_float():  # a whole number that a missing value turned into a float
         return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0").fill_null("")
     return values.cast(pl.String, strict=False).str.strip_chars().fill_null("")
+
+
+def _attribute(values: pl.Series) -> pl.Series:
+    """31.0 is 31: one export writes a whole number each way."""
+    return _texts(values).str.replace(r"^(-?\d+)\.0+$", "$1")
 
 
 def _shared(texts: pl.Series) -> Texts:

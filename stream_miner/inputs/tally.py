@@ -14,6 +14,9 @@ from stream_miner.tracks.reasons import EXPLANATIONS, Reason
 class Tally:
     rows: int = 0
     accepted: int = 0
+    objects: int = 0
+    columns: set[str] = field(default_factory=set)
+    """Which columns were read, for each way that a log had them."""
     rejected: Counter[Reason] = field(default_factory=Counter)
     examples: dict[Reason, str] = field(default_factory=dict)
 

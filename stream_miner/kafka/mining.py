@@ -36,6 +36,7 @@ class Mining:
         self._checkpoints = Checkpoints(config, TopicPartition(self._topics.checkpoints, partition.partition))
         self._engine = Engine(config)
         self._offset = 0
+        self._advised: set[str] = set()
         self._events: list[Event] = []
         self._unsent: list[Message] = []
 
@@ -81,12 +82,19 @@ class Mining:
             self._offset = record.offset + 1
             yield from self._engine.feed(decode_pane(record))
 
+    def _log_advice(self, events: list[Event]) -> None:
+        for event in events:
+            if "advice" in event["properties"] and (advice := event["properties"]["advice"]) not in self._advised:
+                self._advised.add(advice)
+                log.warning("%s: %s", event["properties"]["miner"], advice)
+
     def _mine_some(self, slides: Iterator[Slide]) -> list[Message]:
         """One transaction: 1. the events, 2. the standing patterns, 3. rejections and snapshots, 4. the head."""
         deadline_s, closed = time.monotonic() + _COMMIT_AFTER_S, False
         for slide in slides:
             closed = True
             self._events += slide.events
+            self._log_advice(slide.events)
             self._unsent += rejected_points(self._topics.rejected, slide.rejected, slide.reasons.tolist())
             self._unsent += self._checkpoints.snapshot(self._engine, self._offset)
             if time.monotonic() > deadline_s or len(self._events) > _COMMIT_AFTER_EVENTS:

@@ -1,6 +1,7 @@
 """Reads the events that workers publish."""
 
 from collections.abc import AsyncIterator
+from typing import Any
 
 import orjson
 
@@ -18,19 +19,32 @@ async def subscribe(config: Config, *, from_beginning: bool = False, follow: boo
     async with reader(config, partitions) as consumer:
         ends = await consumer.end_offsets(partitions)
         shown: dict[str, int] = {}
-        if from_beginning:
-            async for records in read_until(consumer, ends):
-                yield _events(records, shown)
-        else:
+        if not from_beginning:
             # The changes are read from before the standing patterns are, so none falls between the two.
             standing = await _standing(config, counts[topics.current])
             shown = {event["id"]: event["properties"]["seq"] for event in standing}
             yield standing
-        for partition, end in ends.items():
-            consumer.seek(partition, end)
-        while follow:
-            for records in (await consumer.getmany(timeout_ms=1000)).values():
-                yield _events(records, shown)
+        async for records in _read(consumer, ends, from_beginning, follow):
+            yield _events(records, shown)
+
+
+async def rejections(config: Config, *, from_beginning: bool = False, follow: bool = True) -> AsyncIterator[list[Any]]:
+    """Batches of what the workers rejected."""
+    partitions = all_partitions(await partition_counts(config, Topics.of(config).rejected))
+    async with reader(config, partitions) as consumer:
+        async for records in _read(consumer, await consumer.end_offsets(partitions), from_beginning, follow):
+            yield [orjson.loads(record.value) for record in records]
+
+
+async def _read(consumer: Any, ends: dict[Any, int], from_beginning: bool, follow: bool) -> AsyncIterator[list[Record]]:
+    if from_beginning:
+        async for records in read_until(consumer, ends):
+            yield records
+    for partition, end in ends.items():
+        consumer.seek(partition, end)
+    while follow:
+        for records in (await consumer.getmany(timeout_ms=1000)).values():
+            yield records
 
 
 def _events(records: list[Record], shown: dict[str, int]) -> list[Event]:

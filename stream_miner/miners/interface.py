@@ -43,6 +43,8 @@ class Changes:
     ended: dict[str, Ending] = field(default_factory=dict)
     total: int | None = None
     """What `share` is a share of, for the kinds that have one."""
+    summary: Json = field(default_factory=dict)
+    """Further properties of the `slide` event, such as `truncated` from a miner that prunes."""
 
 
 class Miner(Protocol):

@@ -15,6 +15,14 @@ Event = dict[str, Any]
 """A GeoJSON Feature. Events share their geometry and lists, so treat them as read-only."""
 
 
+def apply_event(standing: dict[str, Event], event: Event) -> None:
+    """What a subscriber does to keep the standing patterns, by id."""
+    if event["properties"]["event"] == "ended":
+        standing.pop(event["id"], None)
+    elif event["properties"]["event"] != "slide":
+        standing[event["id"]] = event
+
+
 class Reported(NamedTuple):
     """What subscribers were last told about a pattern."""
 
@@ -54,6 +62,7 @@ class Ledger:
             "points": points,
             "truncated": len(self._standing) > max_patterns,
             "overloaded": False,
+            **changes.summary,
         }
         return [*events, self._event("slide", "slide", None, summary)]
 

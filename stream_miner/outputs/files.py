@@ -1,8 +1,11 @@
-"""Events in files: NDJSON, one a line, or a GeoJSON FeatureCollection."""
+"""Results in files: NDJSON, GeoJSON and CSV."""
 
+import csv
+import io
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
@@ -10,6 +13,8 @@ import orjson
 
 from stream_miner.errors import InputError
 from stream_miner.outputs.events import Event
+from stream_miner.tracks.points import Points
+from stream_miner.tracks.window import format_time
 
 NDJSON_SUFFIXES = (".ndjson", ".jsonl")
 
@@ -23,17 +28,35 @@ def write_geojson(events: Iterable[Event], file: BinaryIO) -> None:
     file.write(b'{"type":"FeatureCollection","features":[\n' + features + b"\n]}\n")
 
 
+def write_csv(header: Iterable[str], rows: Iterable[Iterable[object]], file: BinaryIO) -> None:
+    """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
+    text = io.TextIOWrapper(file, encoding="utf-8", newline="")
+    csv.writer(text).writerows(map(_as_cell, row) for row in chain([header], rows))
+    text.detach()
+
+
+def _as_cell(value: object) -> object:
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+
+
+def write_points(points: Points, file: BinaryIO) -> None:
+    times = map(format_time, points.time_ms.tolist())
+    write_csv(
+        ("id", "time", "lat", "lon"), zip(points.id, times, points.lat.tolist(), points.lon.tolist(), strict=True), file
+    )
+
+
 WRITERS = {".geojson": write_geojson, **dict.fromkeys(NDJSON_SUFFIXES, write_ndjson)}
 
 
 def check_output(path: Path, suffixes: Iterable[str], inputs: Iterable[Path]) -> None:
-    """Refuse a bad `--out` before any work is done."""
+    """Refuse a bad output file before any work is done."""
     if path.suffix.lower() not in suffixes:
-        raise InputError(f"--out {path}: the name must end in one of {', '.join(suffixes)}")
+        raise InputError(f"{path}: the name must end in one of {', '.join(suffixes)}")
     if not path.parent.is_dir() or path.is_dir():
-        raise InputError(f"--out {path}: name a file in a folder that exists")
+        raise InputError(f"{path}: name a file in a folder that exists")
     if any(path.resolve() == source.resolve() for source in inputs):
-        raise InputError(f"--out {path}: this is one of the logs; choose another name")
+        raise InputError(f"{path}: this is one of the logs or outputs; choose another name")
 
 
 @contextmanager

@@ -24,6 +24,12 @@ def _list(description: str, items: Json) -> Json:
 
 _SHARE = field("number", "Support over the total that `min_support` is a share of. Alone it sends no event.")
 
+_TILE = {
+    "cell": field(["string", "null"], "An H3 index, a grid's ROW/COLUMN or a polygon's id; null with `near`."),
+    "bin": field(["string", "null"], 'Its start: a time, or "08:00" or "Mon 08:00" in local time.'),
+    "features": field("object", "Each feature's value, or the two edges of its bin."),
+}
+
 _KINDS: dict[tuple[str, ...], Json] = {
     ("route",): {
         "support": _count("The trips in the window that follow the whole route."),
@@ -34,7 +40,15 @@ _KINDS: dict[tuple[str, ...], Json] = {
         "length_m": field("number", "The route's length."),
         "duration_s": field("number", "The supporters' median time from one end to the other."),
         "speed_kmh": field(["number", "null"], "The length over that time; null if the time is 0."),
-    }
+    },
+    ("colocation", "flow", "swarm", "convoy"): {
+        "members": _list("In sorted order.", {"type": "string"}),
+        "member_count": _count("How many members it has."),
+        "support": _count("How many tiles they share."),
+        "tiles": _list("In order of bin.", {"type": "object", "required": list(_TILE), "properties": _TILE}),
+        "first_seen": _time("The start of its core's first bin; without absolute bins, the earliest latest visit."),
+        "last_seen": _time("The start of its core's last bin; without absolute bins, the latest visit."),
+    },
 }
 
 _EVERY_EVENT = {
@@ -54,6 +68,11 @@ _SLIDE = {
     "points": _count("The accepted points in this miner's window."),
     "truncated": field("boolean", "Whether `max_patterns` left some out."),
     "overloaded": field("boolean", "Whether the miner gave up on this window."),
+}
+
+_SLIDE_OPTIONAL = {
+    "advice": field("string", "What to change, when the miner is overloaded or its `where` matches nothing."),
+    "missing_features": _count("The points of this slide that lack one of the miner's `features`."),
 }
 
 _SINCE = {"since": _time("The `window_end` at which it last appeared. With `id`, it names one episode.")}
@@ -89,6 +108,8 @@ def event_schema() -> Json:
             "type": {"const": "Feature"},
             "id": field("string", "MINER/HASH, or MINER/SPLIT/HASH. A slide event has `slide` for its hash."),
             "geometry": field(["object", "null"], "GeoJSON, in WGS 84.", required=["type", "coordinates"]),
-            "properties": {"oneOf": [*variants, _variant("slide", {"event": {"const": "slide"}, **_SLIDE}, {})]},
+            "properties": {
+                "oneOf": [*variants, _variant("slide", {"event": {"const": "slide"}, **_SLIDE}, _SLIDE_OPTIONAL)]
+            },
         },
     }

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from stream_miner.kernels import Floats, Record, inline
+from stream_miner.kernels import Floats, Record, Records, inline
 
 if TYPE_CHECKING:
     from pyproj import Transformer
@@ -34,9 +34,27 @@ def geocentric(lat: Floats, lon: Floats) -> tuple[Floats, Floats, Floats]:
     >>> round(math.hypot(x[1] - x[0], y[1] - y[0]))
     2226
     """
-    x, y, z = np.array(lon, np.float64), np.array(lat, np.float64), np.zeros(len(lat))
-    # pyproj takes an array of one value for a scalar, and then writes nothing in place.
-    return tuple(np.atleast_1d(axis) for axis in _transformer().transform(x, y, z, inplace=True))  # type: ignore[return-value]
+    x, y, z = _transformer().transform(*_padded(lon, lat, np.zeros(len(lat))), inplace=True)
+    return x[2:], y[2:], z[2:]
+
+
+def geographic(x: Floats, y: Floats, z: Floats) -> tuple[Floats, Floats]:
+    """The longitude and latitude of the ground at, or straight above, geocentric positions."""
+    lon, lat, _ = _transformer().transform(*_padded(x, y, z), direction="INVERSE", inplace=True)
+    return lon[2:], lat[2:]
+
+
+def between(a: Records, b: Records, part: Floats) -> tuple[Floats, Floats, Floats]:
+    """Positions on the ground, `part` of the way from each record of `a` to that of `b`."""
+    x, y, z = (a[axis] + part * (b[axis] - a[axis]) for axis in "xyz")
+    lift = 1 / np.sqrt((x * x + y * y) / EQUATOR_M**2 + z * z / POLE_M**2 + 1e-18) - 1
+    return x + x * lift, y + y * lift, z + z * lift * UPRIGHT
+
+
+def _padded(*columns: Floats) -> tuple[Floats, Floats, Floats]:
+    """Copies with two more rows, since pyproj takes an array of one value for a scalar."""
+    x, y, z = (np.concatenate(([0.0, 0.0], column)) for column in columns)
+    return x, y, z
 
 
 @inline

@@ -83,6 +83,11 @@ class Fixes:
     def __getitem__(self, index: Ints) -> "Fixes":
         return Fixes(self.points[index], self.rows.take(index))  # far quicker than indexing, for records
 
+    @classmethod
+    def join(cls, parts: Sequence["Fixes"]) -> "Fixes":
+        """One after another, so an object's fixes are no longer together."""
+        return Fixes(Points.join([part.points for part in parts]), np.concatenate([part.rows for part in parts]))
+
 
 def blank_texts(count: int) -> Texts:
     return np.full(count, "", object)

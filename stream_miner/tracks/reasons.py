@@ -21,14 +21,14 @@ class Reason(IntEnum):
 
 
 EXPLANATIONS = {
-    Reason.malformed: "not a readable row or JSON point",
+    Reason.malformed: "not a readable row, or not one JSON point or array of points on one line",
     Reason.too_large: "past a limit of size",
     Reason.bad_id: "the id is missing or empty",
-    Reason.bad_time: "the time is missing, or is neither RFC 3339 nor a Unix time",
+    Reason.bad_time: "the time is missing, or is neither a date and time as in RFC 3339 nor a Unix time",
     Reason.bad_position: "the position is missing, out of range or (0, 0)",
     Reason.invalid: "the device marked it `valid: false`",
     Reason.empty_trip: "a trip with no points",
-    Reason.future: "dated after it was received; check `timezone` and the device's clock",
+    Reason.future: "dated after it was received; check the time's format, `timezone` and the device's clock",
     Reason.stray_time: "more than 30 days from every other point",
     Reason.late: "older than its object's last point or than the window; see `window.lateness`",
     Reason.duplicate: "its object already has a point at this time",

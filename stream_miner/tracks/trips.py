@@ -21,7 +21,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_miner.config.settings import TripSettings
-from stream_miner.kernels import Ints, Record, Records, kernel, leaf
+from stream_miner.kernels import Ints, Record, Records, kernel, leaf, mix
 from stream_miner.tracks.geodesy import XYZ, distance_m, geocentric
 from stream_miner.tracks.points import FIX, NEVER_MS, NO_POINTS, NO_TRIP, Fixes, Points, text_keys
 from stream_miner.tracks.reasons import Reason
@@ -96,11 +96,8 @@ def _canonical_order(points: Points, objects: Ints) -> Ints:
 
 @leaf
 def trip_key(owner: int, start_ms: int) -> int:
-    """The SplitMix64 hash of an object's key and a start time. It is odd, so never `NO_TRIP`."""
-    word = np.uint64(np.int64(owner)) + np.uint64(np.int64(start_ms)) * np.uint64(0x9E3779B97F4A7C15)
-    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return int(np.int64((word ^ (word >> np.uint64(31))) >> np.uint64(1))) | 1
+    """A hash of an object's key and a start time. It is odd, so never `NO_TRIP`."""
+    return (mix(owner, start_ms) >> 1 & (2**63 - 1)) | 1
 
 
 @leaf

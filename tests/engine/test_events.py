@@ -88,6 +88,11 @@ def test_where_selects_by_text_number_range_or_flag(wanted, support):
     assert [route["support"] for route in named(events, "appeared")] == [support]
 
 
+def test_a_where_that_matches_nothing_says_so():
+    events = replayed(points_of(drive("a", 0, kind="bus")), route_config(where={"kind": "tram"}))
+    assert "no point matches `where`" in named(events, "slide")[0]["advice"]
+
+
 def test_no_line_is_drawn_across_fixes_that_where_leaves_out():
     fixes = [fix(car, 10 * n, 100 * n, hired="no" if 4 <= n < 6 else "yes") for car in "ab" for n in range(11)]
     events = mine_points(points_of(fixes), route_config(where={"hired": "yes"}, min_length="250m")).events

@@ -108,6 +108,8 @@ def test_local_times_across_a_clock_change_lose_and_double_no_hour(read, order):
         (CLEAN.replace("id,", "vehicle,mmsi,"), "log.csv", "could be 'vehicle' or 'mmsi'; set `input.id`"),
         ("id,time,lat,lon\na,1704096000,116.4,39.9\n", "log.csv", "look swapped"),
         ("id,time,y,x\na,1704096000,4555000,532000\n", "log.csv", "look like metres"),
+        ("a,1704096000,41,-8\n", "log.csv", "there is no header"),
+        ("id,vehicle,time,lat,lon\n1,a,1,41,-8\n2,a,2,41,-8\n", "log.csv", 'set `input.id = "vehicle"`'),
         ("id,time,lat,lon\na,noon,41,-8\n", "log.csv", "bad_time"),
         (CLEAN.encode("utf-16"), "log.csv", "not UTF-8"),
         (gzip.compress(CLEAN.encode())[:-9], "log.csv.gz", "cannot be read"),

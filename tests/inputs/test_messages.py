@@ -69,6 +69,12 @@ def test_an_array_keeps_its_good_points():
     assert sorted(rejection.item for rejection in found.rejections) == [1, 2]
 
 
+def test_a_whole_number_is_one_attribute_value_however_it_is_written():
+    miners = {"m": {"kind": "route", "split_by": "kind"}}
+    found = decode([message(kind=value) for value in (31, 31.0, "31.00", "031", 31.5)], miners=miners)
+    assert found.points.attributes["kind"].tolist() == ["31", "31", "31", "031", "31.5"]
+
+
 def test_the_users_own_field_names():
     point = b'{"bus": 7, "at": 1372665615, "Latitude": 41.1, "lng": -8.6, "id": "message-1"}'
     assert rows(decode([point], input={"id": "bus", "time": "at"}).points) == [("7", TIME_MS, 41.1, -8.6, "")]

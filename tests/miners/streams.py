@@ -31,6 +31,24 @@ def random_trips(seed, origin=PORTO, trips=16, block_m=150.0):
     return fixes
 
 
+def random_herds(seed, origin=PORTO):
+    """Eight cars for twelve minutes. Each follows one of three leaders, changes now and then, and takes breaks."""
+    random = np.random.default_rng(seed)
+    leaders = np.cumsum(random.normal(0, 150, (3, 14, 2)) * (random.random((3, 14, 1)) < 0.85), axis=1)
+    fixes = []
+    for car in range(8):
+        time_s, leader, trip, mode = int(random.choice([0, random.integers(60)])), random.integers(3), 0, "bus"
+        while time_s < 720:
+            leader = random.integers(3) if random.random() < 0.08 else leader
+            trip += random.random() < 0.04
+            mode = random.choice(["bus", "bus", "tram", ""]) if random.random() < 0.1 else mode
+            east, north = (np.interp(time_s / 60, range(14), axis) + random.normal(0, 50) for axis in leaders[leader].T)
+            load = str(time_s // 150 + random.choice([0, 0, 0, 0, 3]))
+            fixes.append(fix(f"car-{car}", time_s, east, north, f"trip-{trip}", origin, mode=str(mode), load=load))
+            time_s += int(random.choice([30, 30, 30, 47, 130]))
+    return fixes
+
+
 class Case(NamedTuple):
     """Short enough to read when Hypothesis prints it."""
 
@@ -41,11 +59,11 @@ class Case(NamedTuple):
 
     @property
     def fixes(self):
-        return random_trips(self.seed, self.origin)
+        return (random_trips if self.miner["kind"] == "route" else random_herds)(self.seed, self.origin)
 
     @property
     def config(self):
-        return load_config({"window": self.window, "miners": {"m": self.miner}})
+        return load_config({"timezone": "Asia/Kathmandu", "window": self.window, "miners": {"m": self.miner}})
 
 
 @st.composite
@@ -64,3 +82,29 @@ def route_cases(draw):
     origin = draw(st.sampled_from([PORTO, (-17.0, 179.998), (89.998, 10.0)]))
     window = {"size": draw(st.sampled_from(["150s", "6min"])), "slide": "1min"}
     return Case(draw(st.integers(0, 10**6)), origin, window, miner)
+
+
+@st.composite
+def group_cases(draw):
+    kind = draw(st.sampled_from(["colocation", "flow", "swarm", "convoy", "convoy"]))
+    miner = {
+        "kind": kind,
+        "space": draw(st.sampled_from(["grid:200m", "grid:500m", *["near:200m"] * 2 * (kind in ("swarm", "convoy"))])),
+        "member": draw(st.sampled_from(["object", "trip"])),
+        "features": draw(st.sampled_from([[], [], ["mode"], [{"name": "load", "edges": [1, 2, 4]}]])),
+        "min_members": draw(st.sampled_from([1, 2, 2, 3, "30%"])),
+        "min_tiles": draw(st.integers(1, 4)),
+        "max_patterns": draw(st.sampled_from([10_000, 10_000, 1, 4])),
+    }
+    near = miner["space"].startswith("near")
+    if near:
+        miner |= {"chain": draw(st.booleans()), "min_speed": draw(st.sampled_from(["0km/h", "5km/h"]))}
+    else:
+        miner |= {"between_fixes": draw(st.booleans()), "min_places": draw(st.integers(1, 3))}
+    if kind in ("swarm", "convoy"):
+        miner["time"] = draw(st.sampled_from(["30s", "1min", "100s", *["daily:2min"] * (not near)]))
+        miner["min_bins"] = draw(st.integers(1, 3))
+        if kind == "convoy" and "daily" not in miner["time"]:
+            miner["active_within"] = draw(st.sampled_from(["1s", "10min"]))
+    window = {"size": draw(st.sampled_from(["210s", "7min"])), "slide": "1min"}
+    return Case(draw(st.integers(0, 10**6)), draw(st.sampled_from([PORTO, (-17.0, 179.9995)])), window, miner)

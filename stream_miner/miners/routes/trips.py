@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_miner.kernels import Ints, Records, grown, leaf
+from stream_miner.kernels import Ints, Records, counted_off, grown, leaf
 from stream_miner.miners.routes.bitsets import Bitsets, make_bitsets
 from stream_miner.miners.routes.index import Index, IndexStore, put
 from stream_miner.miners.routes.proofs import PROOF
@@ -65,10 +65,8 @@ class TripWindow:
     def alive_fixes(self) -> Records:
         """Everything in the window, as `add` takes it."""
         lines = self.index.store.lines
-        counts = lines["stop"] - lines["first"]
-        slots = np.repeat(np.arange(len(lines)), counts)
-        rows = np.arange(len(slots)) + (lines["base"] + lines["first"] - np.cumsum(counts) + counts)[slots]
-        fixes = self.fixes_at(rows)
+        slots, number = counted_off(lines["stop"] - lines["first"])
+        fixes = self.fixes_at((lines["base"] + lines["first"])[slots] + number)
         fixes["trip"], fixes["object"] = self.trips["key"][slots], self.trips["object"][slots]
         return fixes
 

@@ -1,0 +1,58 @@
+"""The summary of a run, on standard error."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from stream_miner.cli.display import say
+from stream_miner.config import Config
+from stream_miner.inputs.tally import Tally
+from stream_miner.outputs.events import Event, apply_event
+
+_LOOSEN = {"route": "lower its `min_support` or `min_length`, or raise its `tolerance`"}
+_LOOSEN_GROUPS = "lower its `min_members` or `min_tiles`, or make its `space` larger"
+
+
+def say_rows(tally: Tally, outcome: str) -> None:
+    for columns in sorted(tally.columns):
+        say(f"Read the columns: {columns}")
+    rows = f"{tally.rows:,} rows of {tally.objects:,} objects"
+    say(f"{rows}: {tally.accepted:,} {outcome}, {tally.rejected.total():,} rejected")
+    for reason, _ in tally.rejected.most_common():
+        say(f"  {tally.explain(reason)}")
+
+
+class Findings:
+    """What each miner has found, from its events."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self.standing: dict[str, Event] = {}
+        self._counts: Counter[tuple[str, str]] = Counter()
+        self._advice: dict[str, str] = {}
+
+    def add(self, events: Iterable[Event]) -> None:
+        for event in events:
+            apply_event(self.standing, event)
+            properties = event["properties"]
+            miner = properties["miner"]
+            self._counts[miner, properties["event"]] += 1
+            if properties["event"] == "slide":
+                for name in ("truncated", "overloaded", "missing_features"):
+                    self._counts[miner, name] += properties.get(name, 0)
+                if "advice" in properties:
+                    self._advice[miner] = properties["advice"]
+
+    def say(self, sliding: bool) -> None:
+        standing = Counter(event["properties"]["miner"] for event in self.standing.values())
+        for name, miner in self._config.miners.items():
+            appeared, overloaded = self._counts[name, "appeared"], self._counts[name, "overloaded"]
+            parts = [f"{appeared:,} patterns" + (f" appeared, {standing[name]:,} stand at the end" if sliding else "")]
+            if overloaded:
+                parts.append(f"overloaded in {overloaded:,} windows" if sliding else "overloaded")
+            if overloaded or not appeared:
+                parts.append(self._advice.get(name) or _LOOSEN.get(miner.kind, _LOOSEN_GROUPS))
+            if self._counts[name, "truncated"]:
+                parts.append("more were left out by `max_patterns`")
+            if lacking := self._counts[name, "missing_features"]:
+                parts.append(f"{lacking:,} points lack one of its `features`")
+            say(f"{name}: {'; '.join(parts)}")

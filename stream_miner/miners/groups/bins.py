@@ -1,0 +1,61 @@
+"""Bins of time: absolute ones from the epoch, or those of the local day or week."""
+
+import math
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from stream_miner.config.tessellation import BinSpec
+from stream_miner.kernels import Floats, Ints, counted_off
+from stream_miner.tracks.clock import DAY_MS
+from stream_miner.tracks.window import format_time
+
+_QUARTER_MS = 900_000
+"""Zones' offsets, and the moments when they change, are multiples of a quarter of an hour."""
+_DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+
+
+class TimeBins:
+    """With no `spec`, all of time is bin 0."""
+
+    def __init__(self, spec: BinSpec | None, timezone: str) -> None:
+        self._spec = spec
+        self._zone = ZoneInfo(timezone)
+        self.absolute = spec is not None and not spec.period_ms
+        self.size_ms = spec.size_ms if spec else 0
+        self.cycle = spec.period_ms // spec.size_ms if spec else 0
+        """How many bins there are before they wrap round, or 0."""
+
+    def of(self, time_ms: Ints) -> Ints:
+        if self._spec is None:
+            return np.zeros(len(time_ms), np.int64)
+        if self.absolute:
+            return time_ms // self.size_ms
+        quarters, which = np.unique(time_ms // _QUARTER_MS, return_inverse=True)
+        offsets_ms = np.array([self._offset_ms(quarter) for quarter in quarters.tolist()], np.int64)
+        since_monday_ms = time_ms + offsets_ms[which] + 3 * DAY_MS  # the epoch was a Thursday
+        return np.asarray(since_monday_ms % self._spec.period_ms // self.size_ms)
+
+    def during(self, start_ms: Floats, end_ms: Floats) -> tuple[Ints, Ints]:
+        """The row and the bin of each time that a period, without its end, is in a bin."""
+        if self._spec is None:
+            return np.arange(len(start_ms)), np.zeros(len(start_ms), np.int64)
+        step_ms = self.size_ms if self.absolute else math.gcd(self.size_ms, _QUARTER_MS)
+        first = np.floor(start_ms / step_ms).astype(np.int64)
+        row, number = counted_off(np.maximum(np.ceil(end_ms / step_ms).astype(np.int64) - first, 1))
+        return row, self.of((first[row] + number) * step_ms)
+
+    def name(self, number: int) -> str | None:
+        """When a bin starts: "2013-07-01T08:00:00Z", "08:00" or "Mon 08:00"."""
+        if self._spec is None:
+            return None
+        start = format_time(number * self.size_ms)
+        if self.absolute:
+            return start
+        clock = start[11:19] if self.size_ms % 60_000 else start[11:16]
+        return clock if self._spec.period_ms == DAY_MS else f"{_DAYS[number * self.size_ms // DAY_MS]} {clock}"
+
+    def _offset_ms(self, quarter: int) -> int:
+        offset = datetime.fromtimestamp(quarter * _QUARTER_MS // 1000, self._zone).utcoffset()
+        return round(offset.total_seconds() * 1000) if offset else 0

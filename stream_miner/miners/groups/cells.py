@@ -1,0 +1,58 @@
+"""Tiles that are a cell of space, a bin of time and a label."""
+
+import numpy as np
+
+from stream_miner.config.miners import GroupSettings
+from stream_miner.kernels import Ints, kernel, mix
+from stream_miner.miners.groups.bins import TimeBins
+from stream_miner.miners.groups.relation import NO_WITNESSES, Witnesses
+from stream_miner.miners.groups.tiles import News, define_tiles
+from stream_miner.miners.numbering import Numbering
+from stream_miner.spaces.interface import Space
+from stream_miner.tracks.legs import legs_of
+from stream_miner.tracks.points import Fixes, Texts, text_keys
+
+
+class CellTiler:
+    def __init__(
+        self, settings: GroupSettings, space: Space, bins: TimeBins, known: tuple[Numbering, Numbering]
+    ) -> None:
+        self._settings = settings
+        self._space = space
+        self._bins = bins
+        self._members, self._tiles = known
+        self._witnesses = [NO_WITNESSES]
+
+    def add(self, fixes: Fixes, new: Ints, labels: Texts) -> None:
+        points = fixes.points
+        found, cells = self._space.locate(points.lon[new], points.lat[new])
+        rows = new[found]
+        self._witness(fixes, labels, rows, cells, self._bins.of(points.time_ms[rows]))
+        if self._settings.between_fixes:
+            legs = legs_of(fixes)
+            leg, start, end, cells = self._space.trace(legs)
+            piece, bins = self._bins.during(legs.time_ms(leg, start), legs.time_ms(leg, end))
+            # A line has its first fix's features, and leaves the window with it.
+            self._witness(fixes, labels, legs.row[leg[piece]], cells[piece], bins)
+
+    def news(self, oldest_ms: int) -> News:
+        witnesses, self._witnesses = Witnesses(*map(np.concatenate, zip(*self._witnesses, strict=True))), [NO_WITNESSES]
+        return News(witnesses, *np.zeros((2, len(self._tiles)), np.bool_))
+
+    def _witness(self, fixes: Fixes, labels: Texts, rows: Ints, cells: Ints, bins: Ints) -> None:
+        features = text_keys(labels)[rows] if self._settings.features else np.ones(len(rows), np.int64)
+        if not features.all():
+            rows, cells, bins, features = (column[features != 0] for column in (rows, cells, bins, features))
+        tiles, first = self._tiles.number(_tile_keys(cells, bins, features))
+        records = define_tiles(self._tiles, labels[rows[first]])
+        records["cell"], records["bin"] = cells[first], bins[first]
+        members, _ = self._members.number(fixes.rows[self._settings.member][rows])
+        self._witnesses.append(Witnesses(members, tiles, fixes.points.time_ms[rows]))
+
+
+@kernel
+def _tile_keys(cells: Ints, bins: Ints, features: Ints) -> Ints:
+    keys = np.empty(len(cells), np.int64)
+    for row in range(len(cells)):
+        keys[row] = mix(mix(features[row], cells[row]), bins[row])
+    return keys

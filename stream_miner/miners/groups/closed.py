@@ -1,0 +1,98 @@
+"""The window's closed sets from some number of members up, kept from slide to slide.
+
+A slide can only affect the sets that hold a changed tile, or held one:
+
+1. Those that hold one now are found by a search from the changed tiles.
+2. A set that held one, and is not found again, keeps its members if its other tiles alone still single
+   them out. Otherwise it is gone.
+3. Every other set stays, unless the search finds its members with a further tile.
+"""
+
+import numpy as np
+
+from stream_miner.kernels import Flags, Ints, Records, counted_off, kernel, probe
+from stream_miner.miners.groups.harvest import SET
+from stream_miner.miners.groups.relation import Lists, Relation, common_items
+from stream_miner.miners.groups.search import Found, Limits, closed_sets
+
+
+class ClosedSets:
+    """It has every closed set with at least `floor` members and `min_tiles` tiles. `floor` is 0 if it has none."""
+
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self.sets, self.pool, self.floor = np.empty(0, SET), np.empty(0, np.int32), 0
+
+    def search(self, relation: Relation, keys: tuple[Ints, Ints], limits: Limits) -> bool:
+        """Start afresh. Says whether the search stayed within its visits."""
+        self.clear()
+        found = closed_sets(relation, keys, np.ones(len(keys[1]), np.bool_), limits)
+        if found:
+            self.sets, self.pool, self.floor = found
+        return found is not None
+
+    def update(self, relation: Relation, keys: tuple[Ints, Ints], changed: Flags, limits: Limits) -> Ints | None:
+        """Returns the old rows of the sets that did not change, which now come first; or None as above."""
+        found = closed_sets(relation, keys, changed, limits)
+        if found is None:
+            self.clear()
+            return None
+        self.sets, self.pool, same = _merge(self.sets, self.pool, found, relation.by_tile, changed, limits.min_tiles)
+        self.floor = found.floor
+        return same
+
+    def raise_floor(self, floor: int) -> Flags:
+        """Says which sets stay."""
+        kept = self.sets["members"] >= floor
+        self.sets, self.floor = self.sets[kept], floor
+        self.pool = self.tiles_of(self.sets)
+        self.sets["start"] = np.cumsum(self.sets["tiles"]) - self.sets["tiles"]
+        return kept
+
+    def tiles_of(self, sets: Records) -> Records:
+        row, number = counted_off(sets["tiles"])
+        tiles: Records = self.pool[sets["start"][row] + number]
+        return tiles
+
+
+@kernel
+def _merge(
+    old: Records, old_pool: Records, found: Found, by_tile: Lists, changed: Flags, min_tiles: int
+) -> tuple[Records, Records, Ints]:
+    size = 4
+    while size < 2 * len(found.sets):
+        size *= 2
+    again = np.zeros((size, 2), np.int64)
+    for at in range(len(found.sets)):
+        slot = probe(again, found.sets[at]["key"])
+        again[slot, 0], again[slot, 1] = found.sets[at]["key"], 1
+    sets, pool = np.empty(len(old) + len(found.sets), SET), np.empty(len(old_pool) + len(found.pool), np.int32)
+    same, members = np.empty(len(old), np.int64), np.empty(len(by_tile.items), np.int32)
+    count = pooled = unchanged = 0
+    for shrunk in (False, True):
+        for row in range(len(old)):
+            was, left = old[row], 0
+            for tile in old_pool[was["start"] : was["start"] + was["tiles"]]:
+                left += not changed[tile]
+            if (left < was["tiles"]) != shrunk or left < min_tiles or was["members"] < found.floor:
+                continue
+            if again[probe(again, was["key"]), 1]:
+                continue
+            stop = pooled
+            for tile in old_pool[was["start"] : was["start"] + was["tiles"]]:
+                if not changed[tile]:
+                    pool[stop] = tile
+                    stop += 1
+            if shrunk and common_items(by_tile, pool[pooled:stop], members) != was["members"]:
+                continue
+            sets[count] = old[row]
+            sets[count]["start"], sets[count]["tiles"], same[count] = pooled, left, row
+            count, pooled, unchanged = count + 1, stop, unchanged + (not shrunk)
+    for at in range(len(found.sets)):
+        sets[count + at] = found.sets[at]
+        sets[count + at]["start"] += pooled
+    for at in range(len(found.pool)):
+        pool[pooled + at] = found.pool[at]
+    return sets[: count + len(found.sets)], pool[: pooled + len(found.pool)], same[:unchanged]

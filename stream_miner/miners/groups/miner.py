@@ -1,0 +1,134 @@
+"""The group miner: tiles, then closed sets, then cores. All four kinds differ only in tiles and cores."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from stream_miner.config import Config
+from stream_miner.config.miners import GroupSettings
+from stream_miner.kernels import Flags, Ints, Records
+from stream_miner.miners.groups.bins import TimeBins
+from stream_miner.miners.groups.cells import CellTiler
+from stream_miner.miners.groups.cores import NO_CORE, CoreRules, Cores, find_cores
+from stream_miner.miners.groups.describing import Describer
+from stream_miner.miners.groups.near import NearTiler
+from stream_miner.miners.groups.ranking import Overloaded, Ranking
+from stream_miner.miners.groups.relation import Relation
+from stream_miner.miners.groups.standing import Standing, State
+from stream_miner.miners.groups.tiles import MEMBER, TILE, Features, News, Tiler
+from stream_miner.miners.interface import Changes
+from stream_miner.miners.members import member_names, with_members
+from stream_miner.miners.numbering import Numbering
+from stream_miner.spaces import make_space
+from stream_miner.tracks.legs import LastFixes
+from stream_miner.tracks.points import NO_FIXES, Fixes
+from stream_miner.tracks.window import Window
+
+
+class GroupMiner:
+    def __init__(self, settings: GroupSettings, config: Config, live: bool) -> None:
+        near, timed = settings.space.kind == "near", settings.time is not None
+        self._settings = settings
+        self._bins = bins = TimeBins(settings.time, config.timezone)
+        self._must_be_active = live and settings.kind == "convoy" and bins.absolute
+        self._members, self._tiles = known = Numbering(MEMBER), Numbering(TILE)
+        space = None if near else make_space(settings.space, config)
+        self._tiler: Tiler = (
+            CellTiler(settings, space, bins, known) if space else NearTiler(settings, bins.size_ms, known)
+        )
+        self._touching = lru_cache(maxsize=1 << 16)(space.neighbours if space else lambda _: [])
+        min_bins = max(settings.min_bins, settings.min_tiles if near else 1) if timed else 1
+        connected = (settings.kind == "flow", settings.kind == "convoy", bins.cycle)
+        self._rules = CoreRules(*connected, settings.min_tiles, 1 if near else settings.min_places, min_bins)
+        self._features = Features(settings)
+        self._last = LastFixes(NO_FIXES)
+        self._relation = Relation()
+        min_tiles = max(self._rules.min_tiles, self._rules.min_places, min_bins)
+        self._ranking = Ranking(min_tiles, settings.max_patterns, lambda *sets: self._cores(*sets).last_bins)
+        self._standing = Standing(Describer(settings, space, bins), bins, self._cores)
+        self._window = Window(0, 0)
+        self._lacking = 0
+
+    def slide(self, entered: Fixes, window: Window) -> None:
+        kind, self._window = self._settings.member, window
+        fixes, new = self._last.before(with_members(entered, kind, window.start_ms), window.start_ms)
+        numbers, first = self._members.number(fixes.rows[kind][new])
+        self._members.texts[len(self._members) - len(first) :] = member_names(fixes, new[first], kind)
+        np.maximum.at(self._members.records["time_ms"], numbers, fixes.points.time_ms[new])
+        labels = self._features.labels(fixes.points)
+        self._lacking = int(np.count_nonzero(labels[new] == "")) if self._settings.features else 0
+        self._tiler.add(fixes, new, labels)
+
+    def mine(self) -> Changes:
+        news, changed = self._settle()
+        self._ranking.update(self._relation, self._keys(), changed, self._floors()[0])
+        changes = self._report(news)
+        self._forget_the_empty()
+        return changes
+
+    def carry(self) -> Mapping[str, Records]:
+        return {}
+
+    def memory(self) -> Any:
+        return self._ranking.closed.floor
+
+    def recall(self, memory: Any) -> None:
+        news, _ = self._settle()
+        self._ranking.restore(self._relation, self._keys(), memory)
+        if memory:
+            self._report(news)
+        self._standing.list_all = True
+
+    def _settle(self) -> tuple[News, Flags]:
+        news = self._tiler.news(self._window.start_ms)
+        if news.problem:
+            self._ranking.clear()
+        return news, self._relation.update(news.witnesses, len(self._members), news.gone, self._window.start_ms)
+
+    def _report(self, news: News) -> Changes:
+        limit, (floor, min_members) = self._settings.max_patterns, self._floors()
+        first_bin = NO_CORE + 1
+        if self._must_be_active:
+            within_ms = max(self._settings.active_within_ms, 2 * self._bins.size_ms)
+            first_bin = -(-(self._window.end_ms - within_ms) // self._bins.size_ms) - 1
+        try:
+            if news.problem:
+                raise Overloaded(news.problem)
+            rows = self._ranking.groups(self._relation, self._keys(), (floor, min_members), first_bin)
+        except Overloaded as problem:
+            changes = self._standing.end_all("overloaded")
+            changes.summary = {"overloaded": True, "advice": str(problem)}
+        else:
+            state = State(self._relation, self._members, self._tiles, self._ranking.closed, news.from_expiry)
+            changes = self._standing.update(state, rows[:limit], min_members, first_bin)
+            changes.summary = {"truncated": len(rows) > limit}
+        if self._settings.features:
+            changes.summary["missing_features"] = self._lacking
+        return changes
+
+    def _floors(self) -> tuple[int, int]:
+        """The fewest members to search for, and `min_members`."""
+        threshold = self._settings.min_members
+        min_members = threshold.of(int(np.count_nonzero(self._present())))
+        # A share moves. The margin pays only where a slide leaves most tiles alone.
+        return min_members - (min_members // 10 if threshold.share and self._bins.absolute else 0), min_members
+
+    def _present(self) -> Flags:
+        present: Flags = self._members.records["time_ms"] >= self._window.start_ms
+        return present
+
+    def _keys(self) -> tuple[Ints, Ints]:
+        return np.ascontiguousarray(self._members.records["key"]), self._tiles.records["key"]
+
+    def _cores(self, sizes: Ints, tiles: Records) -> Cores:
+        return find_cores(sizes, tiles, self._tiles.records, self._rules, self._touching)
+
+    def _forget_the_empty(self) -> None:
+        members, tiles = self._present(), np.diff(self._relation.by_tile.starts) > 0
+        if len(members) + len(tiles) > 2 * (members.sum() + tiles.sum()) + 10:
+            self._members.keep(members)
+            numbers = self._tiles.keep(tiles)
+            self._relation.renumber(members, tiles, numbers)
+            self._ranking.closed.pool = numbers[self._ranking.closed.pool]

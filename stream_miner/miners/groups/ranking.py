@@ -1,0 +1,88 @@
+"""Chooses the closed sets to keep: enough of them to know the `max_patterns` largest groups.
+
+The floor on members is `min_members`, with a margin if that is a share, unless there are far more groups
+than will be reported. Then it rises. When too few groups are left above it, the window is searched afresh.
+
+The miner is overloaded if more than `MOST_SETS` closed sets are as large as the smallest group that it would
+have to know. That depends on the window alone. A search may also pass through any number of sets that
+have too few tiles, so there is a limit on those too. Their count depends only on the window, the changed
+tiles and the floor, which is remembered, so a restarted worker decides the same.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from stream_miner.kernels import Flags, Ints, Records
+from stream_miner.miners.groups.closed import ClosedSets
+from stream_miner.miners.groups.relation import Relation
+from stream_miner.miners.groups.search import Limits
+
+MOST_SETS = 1_000_000
+MOST_VISITS = 20_000_000
+
+
+class Overloaded(Exception):
+    """The message says what to change."""
+
+
+class Ranking:
+    def __init__(self, min_tiles: int, max_patterns: int, judge: Callable[[Ints, Records], Ints]) -> None:
+        """`judge` takes sets' sizes and tiles, and gives each one's last bin as `cores` does."""
+        self.closed = ClosedSets()
+        self.last_bins = np.empty(0, np.int64)
+        self._min_tiles = min_tiles
+        self._max_patterns = max_patterns
+        self._most = max(MOST_SETS, 4 * max_patterns)
+        self._judge = judge
+
+    def update(self, relation: Relation, keys: tuple[Ints, Ints], changed: Flags, floor: int) -> None:
+        """Bring the kept sets up to date, from `floor` or their own floor up."""
+        if self.closed.floor:
+            limits = Limits(max(floor, self.closed.floor), self._min_tiles, self._most, MOST_VISITS)
+            same = self.closed.update(relation, keys, changed, limits)
+            self._judge_new(np.empty(0, np.int64) if same is None else self.last_bins[same])
+
+    def restore(self, relation: Relation, keys: tuple[Ints, Ints], floor: int) -> None:
+        if floor:
+            self.closed.search(relation, keys, Limits(floor, self._min_tiles, self._most, 2**62))
+            self._judge_new(np.empty(0, np.int64))
+
+    def groups(self, relation: Relation, keys: tuple[Ints, Ints], floors: tuple[int, int], first_bin: int) -> Ints:
+        """The rows of the groups, best first: all of them, or more than `max_patterns`.
+
+        `floors` are the one to search from and `min_members`. A core must reach `first_bin`.
+        """
+        most = 0
+        while True:
+            sets = self.closed.sets
+            rows = np.flatnonzero((sets["members"] >= floors[1]) & (self.last_bins >= first_bin))
+            enough = 0 < self.closed.floor <= floors[1] or len(rows) > self._max_patterns
+            if enough and len(sets) <= self._most:
+                break
+            if most == self._most:
+                self._give_up(f"over {self._most:,} closed sets")
+            most = min(4 * max(most, len(sets), self._max_patterns + 250), self._most)
+            if not self.closed.search(relation, keys, Limits(floors[0], self._min_tiles, most, MOST_VISITS)):
+                self._give_up(f"over {MOST_VISITS:,} closed sets to look through")
+            self._judge_new(np.empty(0, np.int64))
+        rows = rows[np.lexsort((sets["key"][rows].view(np.uint64), -sets["members"][rows]))]
+        spare = 3 * self._max_patterns // 2 + 10
+        if len(rows) > 2 * spare and (floor := int(sets["members"][rows[spare]])) > self.closed.floor:
+            kept = self.closed.raise_floor(floor)
+            self.last_bins, rows = self.last_bins[kept], (np.cumsum(kept) - 1)[rows[kept[rows]]]
+        return rows
+
+    def clear(self) -> None:
+        self.closed.clear()
+        self.last_bins = np.empty(0, np.int64)
+
+    def _give_up(self, why: str) -> None:
+        self.clear()
+        raise Overloaded(f"the window has {why}; raise `min_members`, or make the tiles smaller")
+
+    def _judge_new(self, known: Ints) -> None:
+        new = self.closed.sets[len(known) :]
+        self.last_bins = np.concatenate(
+            [known, self._judge(np.ascontiguousarray(new["tiles"]), self.closed.tiles_of(new))]
+        )

@@ -1,0 +1,176 @@
+"""The groups that were last reported: which of them changed, and why the others ended."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_miner.kernels import Flags, Ints, Records, kernel
+from stream_miner.miners.groups.bins import TimeBins
+from stream_miner.miners.groups.closed import ClosedSets
+from stream_miner.miners.groups.cores import NO_CORE, Cores
+from stream_miner.miners.groups.describing import Describer
+from stream_miner.miners.groups.relation import Lists, Relation, common_items, part
+from stream_miner.miners.interface import Changes, Ending, Pattern
+from stream_miner.miners.numbering import Numbering
+
+
+class State(NamedTuple):
+    """The window after a slide."""
+
+    relation: Relation
+    members: Numbering
+    tiles: Numbering
+    closed: ClosedSets
+    from_expiry: Flags
+
+
+class _Group(NamedTuple):
+    """By keys, since numbers change."""
+
+    members: Ints
+    tiles: Ints
+    signature: int
+    seen_ms: tuple[int, int]
+
+
+def group_key(key: int) -> str:
+    return f"{key % 2**64:016x}"
+
+
+class Standing:
+    def __init__(self, describer: Describer, bins: TimeBins, cores: Callable[[Ints, Records], Cores]) -> None:
+        self._describer = describer
+        self._bins = bins
+        self._cores = cores
+        self._groups: dict[int, _Group] = {}
+        self.list_all = False
+
+    def end_all(self, reason: str) -> Changes:
+        ended, self._groups = self._groups, {}
+        return Changes(ended={group_key(key): Ending(reason) for key in ended})
+
+    def update(self, state: State, rows: Ints, min_members: int, first_bin: int) -> Changes:
+        sets = state.closed.sets.take(rows)
+        numbers, keys = state.closed.tiles_of(sets), sets["key"].tolist()
+        gone = {key: self._groups.pop(key) for key in self._groups.keys() - set(keys)}
+        # With absolute bins, equal tiles mean an equal group. Otherwise its times move with its members' visits.
+        signatures = np.add.reduceat(state.tiles.records["key"][numbers], np.cumsum(sets["tiles"]) - sets["tiles"])
+        skip = self._bins.absolute and not self.list_all
+        fresh = [
+            place
+            for place, (key, signature) in enumerate(zip(keys, signatures.tolist(), strict=True))
+            if not (skip and key in self._groups and self._groups[key].signature == signature)
+        ]
+        changes = Changes(self._describe(state, sets[fresh], signatures[fresh]))
+        self.list_all = False
+        if gone:
+            endings = self._explain(state, list(gone.values()), min_members, first_bin)
+            changes.ended = dict(zip(map(group_key, gone), endings, strict=True))
+        return changes
+
+    def _describe(self, state: State, sets: Records, signatures: Ints) -> dict[str, Pattern]:
+        numbers, relation, patterns = state.closed.tiles_of(sets), state.relation, {}
+        tiles = Lists(np.concatenate(([0], np.cumsum(sets["tiles"]))), numbers)
+        members = _common_members(relation.by_tile, tiles, int(sets["members"].sum()))
+        inside, absolute = self._cores(np.ascontiguousarray(sets["tiles"]), numbers).inside, self._bins.absolute
+        visits_ms = (
+            None
+            if absolute
+            else _latest_visits(relation.by_member, relation.times_ms, members, tiles, len(state.tiles))
+        )
+        for place, (key, signature) in enumerate(zip(sets["key"].tolist(), signatures.tolist(), strict=True)):
+            own = slice(tiles.starts[place], tiles.starts[place + 1])
+            records, before = state.tiles.records.take(numbers[own]), self._groups.get(key)
+            times_ms = records["bin"][inside[own]] * self._bins.size_ms if visits_ms is None else visits_ms[place]
+            seen_ms = int(times_ms.min()), int(times_ms.max())
+            if before and (before.signature, before.seen_ms) == (signature, seen_ms) and not self.list_all:
+                continue
+            who = members.items[part(members, place)]
+            self._groups[key] = _Group(state.members.records["key"][who], records["key"], signature, seen_ms)
+            entered = (
+                before is None
+                or (before.signature == signature or seen_ms[1] > before.seen_ms[1])
+                or not set(before.tiles.tolist()).issuperset(records["key"][~state.from_expiry[numbers[own]]].tolist())
+            )
+            properties = self._describer.properties(
+                state.members.texts[who], records, state.tiles.texts[numbers[own]], seen_ms
+            )
+            patterns[group_key(key)] = Pattern(
+                len(who), self._describer.geometry(records, inside[own]), properties, entered
+            )
+        return patterns
+
+    def _explain(self, state: State, gone: list[_Group], min_members: int, first_bin: int) -> list[Ending]:
+        """Close each one's members again, and see what they are now."""
+        sizes = [len(group.members) for group in gone]
+        numbers, _ = state.members.number(np.concatenate([group.members for group in gone]))
+        tiles = _common_tiles(state.relation.by_member, Lists(np.cumsum([0, *sizes]), numbers), len(state.tiles))
+        last_bins = self._cores(np.diff(tiles.starts), tiles.items).last_bins.tolist()
+        closures = _closure_keys(
+            state.relation.by_tile, tiles, np.ascontiguousarray(state.members.records["key"])
+        ).tolist()
+        endings = []
+        for size, last_bin, closure in zip(sizes, last_bins, closures, strict=True):
+            if last_bin != NO_CORE and closure in self._groups:
+                endings.append(Ending("replaced", group_key(closure)))
+            elif last_bin == NO_CORE or size < min_members:
+                endings.append(Ending("below_threshold"))
+            else:
+                endings.append(Ending("inactive" if last_bin < first_bin else "truncated"))
+        return endings
+
+
+@kernel
+def _common_members(by_tile: Lists, tiles: Lists, total: int) -> Lists:
+    starts, items = np.zeros(len(tiles.starts), np.int64), np.empty(total + len(by_tile.items), np.int32)
+    for at in range(len(starts) - 1):
+        own = tiles.items[part(tiles, at)]
+        starts[at + 1] = starts[at] + common_items(by_tile, own, items[starts[at] :])
+    return Lists(starts, items)
+
+
+@kernel
+def _closure_keys(by_tile: Lists, tiles: Lists, keys: Ints) -> Ints:
+    found, members = np.zeros(len(tiles.starts) - 1, np.int64), np.empty(len(keys), np.int32)
+    for at in range(len(found)):
+        own = tiles.items[part(tiles, at)]
+        for member in members[: common_items(by_tile, own, members) if len(own) else 0]:
+            found[at] += keys[member]
+    return found
+
+
+@kernel
+def _common_tiles(by_member: Lists, members: Lists, tile_count: int) -> Lists:
+    starts, counts, room = np.zeros(len(members.starts), np.int64), np.zeros(tile_count, np.int64), 0
+    for first in members.items[members.starts[:-1]]:
+        room += by_member.starts[first + 1] - by_member.starts[first]
+    items, found = np.empty(room, np.int32), 0
+    for at in range(len(starts) - 1):
+        own = members.items[part(members, at)]
+        for place in range(len(own)):
+            for tile in by_member.items[part(by_member, own[place])]:
+                counts[tile] += counts[tile] == place
+        for tile in by_member.items[part(by_member, own[0])]:
+            if counts[tile] == len(own):
+                items[found] = tile
+                found += 1
+            counts[tile] = 0
+        starts[at + 1] = found
+    return Lists(starts, items[:found])
+
+
+@kernel
+def _latest_visits(by_member: Lists, times_ms: Ints, members: Lists, tiles: Lists, tile_count: int) -> Ints:
+    """For each group, the earliest and the latest of its members' last visits to its tiles."""
+    found, owner = np.empty((len(tiles.starts) - 1, 2), np.int64), np.full(tile_count, -1, np.int64)
+    for at in range(len(found)):
+        for tile in tiles.items[part(tiles, at)]:
+            owner[tile] = at
+        first_ms, last_ms = 2**62, -(2**62)
+        for member in members.items[part(members, at)]:
+            for item in range(by_member.starts[member], by_member.starts[member + 1]):
+                if owner[by_member.items[item]] == at:
+                    first_ms, last_ms = min(first_ms, times_ms[item]), max(last_ms, times_ms[item])
+        found[at, 0], found[at, 1] = first_ms, last_ms
+    return found

@@ -1,0 +1,26 @@
+"""Members: the objects, or the trips, that groups and sequences count."""
+
+from typing import Literal
+
+import numpy as np
+
+from stream_miner.kernels import Ints
+from stream_miner.tracks.points import NO_TRIP, Fixes, Texts
+from stream_miner.tracks.window import format_time
+
+MemberKind = Literal["object", "trip"]
+
+
+def with_members(fixes: Fixes, kind: MemberKind, oldest_ms: int) -> Fixes:
+    """The fixes from `oldest_ms` on that belong to a member. A parked object is on no trip."""
+    wanted = (fixes.points.time_ms >= oldest_ms) & (fixes.rows[kind] != NO_TRIP)
+    return fixes if wanted.all() else fixes[np.flatnonzero(wanted)]
+
+
+def member_names(fixes: Fixes, rows: Ints, kind: MemberKind) -> Texts:
+    """An object's id; or for a trip, its object's id, "@" and its start."""
+    ids = fixes.points.id[rows]
+    if kind == "object":
+        return ids
+    starts_ms = fixes.rows["trip_start_ms"][rows].tolist()
+    return np.array([f"{name}@{format_time(start_ms)}" for name, start_ms in zip(ids, starts_ms, strict=True)], object)
