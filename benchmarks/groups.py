@@ -20,9 +20,9 @@ from stream_miner.miners.groups.relation import Witnesses
 MINUTE_MS = 60_000
 # name: hours, H3 resolution, bin, min_members, min_tiles
 WINDOWS = {
-    "T-Drive swarms, 10:00–14:00": ((10, 14), 7, 10 * MINUTE_MS, 5, 5),
-    "T-Drive swarms, 14:00–22:00": ((14, 22), 8, 20 * MINUTE_MS, 3, 6),
-    "T-Drive co-locations, 10:00–14:00": ((10, 14), 7, 0, 100, 5),
+    "T-Drive swarms, 10:00–14:00": ((10, 14), 7, 10 * MINUTE_MS, 3, 4),
+    "T-Drive swarms, all day": ((0, 24), 8, 20 * MINUTE_MS, 3, 6),
+    "T-Drive co-locations, 10:00–14:00": ((10, 14), 7, 0, 25, 5),
 }
 COMMUTERS, COMMUTER_LIMITS, SEED = 1_000_000, (100, 7), 1
 SLIDING = {

@@ -42,14 +42,14 @@ def commuters(count, seed):
     """The CTM paper's shape: people over 88 neighbourhoods × 6 times of day, which is 528 tiles.
 
     Each has a home, a place of work that is likelier near the centre, and an errand next to one of them. Each
-    is seen 3 to 14 times, mostly at home by night and at work by day.
+    is seen 3 to 30 times, mostly at home by night and at work by day.
     """
     random = np.random.default_rng(seed)
     east, north = np.divmod(np.arange(88), 8)
     pull = 1 / (1 + np.hypot(east - 5, north - 3.5)) ** 2
     home, work = random.integers(88, size=count), random.choice(88, count, p=pull / pull.sum())
     errand = (np.where(random.random(count) < 0.5, home, work) + random.choice([-8, -1, 1, 8], count)) % 88
-    member = np.repeat(np.arange(count, dtype=np.int32), random.integers(3, 15, count))
+    member = np.repeat(np.arange(count, dtype=np.int32), random.integers(3, 31, count))
     when, chance = random.integers(6, size=len(member)), random.random(len(member))
     at_work = np.array([0.03, 0.2, 0.7, 0.7, 0.35, 0.05])[when]
     place = np.where(chance < at_work, work[member], np.where(chance < at_work + 0.15, errand[member], home[member]))

@@ -25,4 +25,5 @@ def line_geometry(positions: list[Position]) -> Json:
         parts[-1].append(after)
     if len(parts) == 1:
         return {"type": "LineString", "coordinates": positions}
+    parts = [part for part in parts if any(position != part[0] for position in part)] or parts
     return {"type": "MultiLineString", "coordinates": parts}

@@ -33,7 +33,8 @@ class Hexagons:
         found = [(leg[:0], start[:0], start[:0], leg[:0])]
         while len(leg):
             inside = np.minimum(start + step[leg], (start + 1) / 2)
-            cell = self.locate(*legs.at(leg, inside))[1]
+            x, y, z = (a[leg] + inside[:, None] * (b - a)[leg]).T
+            cell = self.locate(np.degrees(np.arctan2(y, x)), np.degrees(np.arctan2(z, np.hypot(x, y))))[1]
             distinct, which = np.unique(cell, return_inverse=True)
             end = np.ones(len(leg))
             _next_crossing(np.array([_edges(each) for each in distinct.tolist()]), which, a[leg], b[leg], inside, end)

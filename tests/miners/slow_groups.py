@@ -93,7 +93,7 @@ class SlowMiner:
         line = shapely.LineString([(a.lon, a.lat), (a.lon + (b.lon - a.lon + 180) % 360 - 180, b.lat)])
         along = {self.cell_at(*line.interpolate(step / 20, normalized=True).coords[0]) for step in range(21)}
         found = set()
-        for cell in along | {other for cell in along for other in self.space.neighbours(cell)}:
+        for cell in along.union(*map(self.space.neighbours, along)):
             for turn in (-360, 0, 360):
                 piece = line.intersection(translate(self.space.shape(cell), turn))
                 if piece.length:
