@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo install test lint kafka bench schemas
+.PHONY: demo install test lint kafka peers bench schemas
 
 demo: $(INSTALLED)
 	$(BIN)/stream-miner demo
@@ -20,8 +20,12 @@ lint: $(INSTALLED)
 kafka:
 	$(PYTHON) deploy/kafka/broker.py
 
-bench: $(INSTALLED)
+peers: $(INSTALLED)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[peers]'
+
+bench: peers
 	$(BIN)/python -m benchmarks.routes
+	$(BIN)/python -m benchmarks.groups
 
 schemas: $(INSTALLED)
 	$(BIN)/python -m stream_miner.kafka.schemas topics

@@ -1,4 +1,5 @@
 import orjson
+import pyogrio
 import pytest
 
 from stream_miner.cli.display import printable
@@ -56,6 +57,7 @@ def test_an_aircraft_log_names_the_speed_setting(tmp_path):
         (["mine", PAPER, "--out", "routes.xyz"], "must end in"),
         (["mine", PAPER, "--out", "no/routes.geojson"], "a folder that exists"),
         (["replay", "log.ndjson", "--out", "log.ndjson"], "one of the logs"),
+        (["mine", PAPER, "--attractiveness", "cells.csv"], "needs a group miner whose `space` has cells"),
         (["replay", PAPER, "--speed", "60"], "--speed needs --to-kafka"),
     ],
 )
@@ -67,3 +69,16 @@ def test_bad_input_is_one_line_and_exit_2(arguments, message, tmp_path):
 
 def test_text_from_the_data_cannot_drive_a_terminal():
     assert printable("r/\x1b[2Jé\n") == "r/\\x1b[2Jé\\n"
+
+
+def test_attractiveness_as_a_table_and_a_layer(tmp_path):
+    (tmp_path / "c.toml").write_text('[miners.flows]\nkind = "flow"\nmin_members = 30\nsplit_by = "firm"')
+    assert run("simulate", "--out", "fleet.csv", cwd=tmp_path).returncode == 0
+    header, *rows = (tmp_path / "fleet.csv").read_text().splitlines()
+    (tmp_path / "fleet.csv").write_text("\n".join([f"{header},firm", *(f"{row},=1+1" for row in rows)]))
+    for name in ("cells.csv", "cells.geojson"):
+        assert run("mine", "fleet.csv", "--config", "c.toml", "--attractiveness", name, cwd=tmp_path).returncode == 0
+    header, *rows = (tmp_path / "cells.csv").read_text().splitlines()
+    assert header == "miner,split,cell,bin,groups,attractiveness"
+    assert rows[0].startswith("flows,'=1+1,88")
+    assert pyogrio.read_info(tmp_path / "cells.geojson")["features"] == len(rows) > 10

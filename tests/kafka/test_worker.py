@@ -18,6 +18,14 @@ from stream_miner.simulate.fleet import simulate_fleet
 from tests.support import apply_events, drive, named, place, real_data, replayed, run
 
 ROUTES = '[window]\nsize = "20min"\n[miners.busy]\nkind = "route"\nmin_support = 4\n'
+GROUPS = """
+[miners.together]
+kind = "convoy"
+[miners.flows]
+kind = "flow"
+space = "h3:8"
+min_members = 4
+"""
 LIVE = '[window]\nsize = "6s"\nslide = "1s"\nlateness = "1s"\n[miners.busy]\nkind = "route"\nmin_length = "50m"\n'
 
 
@@ -36,7 +44,12 @@ def messages(fixes):
 
 
 def all_events(kafka, count):
-    return kafka.wait_for(lambda: len(events := kafka.events()) >= count and events)
+    return in_order(kafka.wait_for(lambda: len(events := kafka.events()) >= count and events))
+
+
+def in_order(events):
+    """Kafka keeps the order within each miner and split only."""
+    return sorted(events, key=lambda event: (event["properties"]["miner"], event["properties"]["split"] or ""))
 
 
 def test_subscribe_prints_the_events_of_the_broker_free_replay(service, fleet):
@@ -62,8 +75,8 @@ def test_subscribe_prints_the_events_of_the_broker_free_replay(service, fleet):
 
 
 def test_a_killed_a_paused_and_a_joining_worker_change_no_event(service, fleet):
-    kafka = service(ROUTES)
-    expected = replayed(fleet[0], kafka.config)
+    kafka = service(ROUTES + GROUPS)
+    expected = in_order(replayed(fleet[0], kafka.config))
     first = kafka.start("worker")
     kafka.start("replay", fleet[1], "--to-kafka", "--speed", 200)
     all_events(kafka, 30)
@@ -90,6 +103,9 @@ def test_bad_messages_are_rejected_and_no_good_point_is_lost(service):
     assert [rejection["reason"] for rejection in rejections] == ["malformed"] * 5 + ["future", "duplicate"]
     assert [rejection["bytes"] and base64.b64decode(rejection["bytes"]) for rejection in rejections[:6]] == bad
     assert [rejection["origin"]["offset"] for rejection in rejections[:6]] == list(range(5, 11))
+    assert (
+        list(map(orjson.loads, kafka.run("subscribe", "--rejected", "--no-follow").stdout.splitlines())) == rejections
+    )
     for rejection in rejections:
         jsonschema.validate(rejection, documents()["rejection.schema.json"])
 
@@ -107,7 +123,7 @@ def test_aborted_points_and_panes_are_not_read(service, fleet):
     asyncio.run(abort())
     kafka.run("replay", fleet[1], "--to-kafka")
     kafka.start("worker")
-    expected = replayed(fleet[0], kafka.config)
+    expected = in_order(replayed(fleet[0], kafka.config))
     assert all_events(kafka, len(expected)) == expected
     assert kafka.records(kafka.topics.rejected) == []
 

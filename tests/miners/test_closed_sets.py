@@ -11,7 +11,7 @@ from tests.support import real_data
 
 
 def pyfim_sets(witnesses, min_members, min_tiles):
-    fim = pytest.importorskip("fim", reason="pyfim needs a C compiler: pip install pyfim")
+    fim = pytest.importorskip("fim", reason="pyfim is absent: run `make peers`")
     # pyfim leaves out a set that every transaction has, so add one that has nothing in common.
     transactions = [*lists_by(witnesses.member, witnesses.tile), [-1]]
     found = fim.fpgrowth(transactions, target="c", supp=-min_members, zmin=min_tiles)

@@ -15,13 +15,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Flags, Ints, Record, Records, inline, kernel, leaf
+from stream_miner.kernels import Flags, Ints, Record, Records, inline, kernel, leaf, prefetch
 from stream_miner.miners.groups.dense import FRAME, Dense, search_dense
 from stream_miner.miners.groups.harvest import OUT_OF_ROOM, SET, STATE, Harvest, compact, store, visit
-from stream_miner.miners.groups.relation import Lists, Relation, part, transposed
+from stream_miner.miners.groups.relation import Lists, Relation, part
 
 _NODE = np.dtype([(name, "i8") for name in ("tile", "depth", "start", "stop", "top")])
 """Adds `tile`, and has `depth` tiles up to it. Its members are `start:stop` of a stack that is free from `top`."""
+
+_FEW = 512
 
 
 class Limits(NamedTuple):
@@ -59,19 +61,21 @@ def closed_sets(relation: Relation, keys: tuple[Ints, Ints], roots: Flags, limit
     members, sizes = _peel(relation.by_member, len(roots), limits.floor, limits.min_tiles)
     names = np.flatnonzero(sizes >= limits.floor)
     names = names[np.lexsort((keys[1][names], sizes[names], ~roots[names]))].astype(np.int32)
-    by_tile = _restrict(relation.by_tile, names, members)
-    by_member, tiles, largest = transposed(by_tile, len(members)), len(names) + 2, int(sizes.max(initial=0))
-    room = 2 * len(by_tile.items) + 100_000
+    by_member, by_tile = _arrange(relation.by_tile, names, members, limits.min_tiles)
+    tiles, largest = len(names) + 2, int(sizes.max(initial=0))
+    room = 2 * len(by_member.items) + 100_000
     while True:  # memory that is never written costs nothing, so be generous
         state = np.array([(*limits, 0, 0, 0, 0)], STATE)
         sets = np.empty(min(2 * limits.most + 2, 16 * room), SET)
         harvest = Harvest(state, sets, np.empty(room + 32 * len(sets), np.int32), np.zeros(largest + 2, np.int64))
         counts, seen, chosen = np.zeros((3, tiles), np.int32)
         sparse = _Sparse(by_member, names, keys[0], np.empty(room, _NODE), np.empty(4 * room, np.int32), counts, seen)
+        copied = Lists(np.zeros(largest + 1, np.int64), np.empty_like(by_member.items))
+        local = sparse._replace(by_member=copied, keys=np.empty(largest, np.int64))
         bits, rows, counter = (np.empty(size, np.uint64) for size in (4 * room, largest // 64 + 1, 64))
         frames, bit_keys = np.empty(tiles, FRAME), np.empty(largest, np.int64)
         dense = Dense(bits, np.empty(4 * room, np.int32), frames, chosen, bit_keys, rows, counter)
-        _search(by_tile, int(roots[names].sum()), sparse, dense, harvest)
+        _search(by_tile, int(roots[names].sum()), sparse, local, dense, harvest)
         if state["stop"] != OUT_OF_ROOM:
             break
         room *= 4
@@ -100,33 +104,53 @@ def _peel(by_member: Lists, tiles: int, floor: int, min_tiles: int) -> tuple[Fla
 
 
 @kernel
-def _restrict(lists: Lists, owners: Records, wanted: Flags) -> Lists:
-    starts, items, count = np.zeros(len(owners) + 1, np.int64), np.empty(len(lists.items) + 1, np.int32), 0
-    for place in range(len(owners)):
-        for at in range(lists.starts[owners[place]], lists.starts[owners[place] + 1]):
-            items[count] = lists.items[at]
-            count += wanted[lists.items[at]]
-        starts[place + 1] = count
-    return Lists(starts, items[:count])
+def _arrange(by_tile: Lists, names: Records, wanted: Flags, min_tiles: int) -> tuple[Lists, Lists]:
+    """Each wanted member's tiles in search order; and each tile's members that have enough tiles from it on."""
+    starts, left, total = np.zeros(len(wanted) + 1, np.int64), np.zeros(len(wanted), np.int32), 0
+    for name in names:
+        for member in by_tile.items[part(by_tile, name)]:
+            left[member] += wanted[member]
+    for member in range(len(wanted)):
+        starts[member + 1], total = starts[member] + left[member], total + max(left[member] - min_tiles + 1, 0)
+    tiles, roots = (
+        np.empty(starts[-1], np.int32),
+        Lists(np.zeros(len(names) + 1, np.int64), np.empty(total + 1, np.int32)),
+    )
+    count = 0
+    for tile in range(len(names)):
+        for member in by_tile.items[part(by_tile, names[tile])]:
+            if wanted[member]:
+                tiles[starts[member + 1] - left[member]], roots.items[count] = tile, member
+                count += left[member] >= min_tiles
+                left[member] -= 1
+        roots.starts[tile + 1] = count
+    return Lists(starts, tiles), roots
 
 
 @kernel
-def _search(by_tile: Lists, roots: int, sparse: _Sparse, dense: Dense, harvest: Harvest) -> None:
-    state = harvest.state[0]
+def _search(by_tile: Lists, roots: int, whole: _Sparse, local: _Sparse, dense: Dense, harvest: Harvest) -> None:
     for root in range(roots - 1, -1, -1):  # the largest tiles first, whose sets raise the floor soonest
         count = by_tile.starts[root + 1] - by_tile.starts[root]
         for at in range(count):
-            sparse.stack[at] = by_tile.items[by_tile.starts[root] + at]
-        _set_node(sparse.nodes[0], root, 1, (0, count, count))
-        waiting = 1
-        while waiting and not state["stop"]:
-            waiting -= 1
-            node = sparse.nodes[waiting]
+            whole.stack[at] = by_tile.items[by_tile.starts[root] + at]
+        _set_node(whole.nodes[0], root, 1, (0, count, count))
+        if count > _FEW:
+            _copy_members(whole, local, whole.nodes[0])
+        _search_below(local if count > _FEW else whole, dense, harvest)
+
+
+@kernel
+def _search_below(sparse: _Sparse, dense: Dense, harvest: Harvest) -> None:
+    state, waiting = harvest.state[0], 1
+    while waiting and not state["stop"]:
+        waiting -= 1
+        node = sparse.nodes[waiting]
+        if node["stop"] - node["start"] >= state["floor"]:
+            seen = _count_tiles(sparse, node, state)
             if node["stop"] - node["start"] >= state["floor"]:
-                seen = _count_tiles(sparse, node, state)
                 waiting += _expand(sparse, dense, harvest, waiting, sparse.seen[:seen])
-                for tile in sparse.seen[:seen]:
-                    sparse.counts[tile] = 0
+            for tile in sparse.seen[:seen]:
+                sparse.counts[np.uint32(tile)] = 0
 
 
 @inline
@@ -135,37 +159,70 @@ def _set_node(node: Record, tile: int, depth: int, span: tuple[int, int, int]) -
     node["start"], node["stop"], node["top"] = span
 
 
+@inline
+def _has_later(tiles: Records, last: int, needed: int) -> bool:
+    return needed <= 0 or bool(len(tiles) > needed and tiles[len(tiles) - needed] > last)
+
+
+@leaf
+def _copy_members(whole: _Sparse, local: _Sparse, root: Record) -> None:
+    """Put a large root's members side by side, so that the nodes below it find them in the processor's cache."""
+    source, target, members = whole.by_member, local.by_member, whole.stack[: root["stop"]]
+    for at in range(len(members)):
+        far, near = members[min(at + 24, len(members) - 1)], members[min(at + 12, len(members) - 1)]
+        prefetch(source.starts, far)
+        prefetch(whole.keys, far)
+        prefetch(source.items, source.starts[near])
+        prefetch(source.items, source.starts[near + 1] - 1)
+        own = source.items[part(source, members[at])]
+        for place in range(len(own)):
+            target.items[target.starts[at] + place] = own[place]
+        target.starts[at + 1], local.keys[at], members[at] = target.starts[at] + len(own), whole.keys[members[at]], at
+
+
+@inline
+def _tally(sparse: _Sparse, tile: int, seen: int) -> int:
+    sparse.seen[np.uint32(seen)] = tile
+    sparse.counts[np.uint32(tile)] += 1
+    return int(seen + (sparse.counts[np.uint32(tile)] == 1))
+
+
 @leaf
 def _count_tiles(sparse: _Sparse, node: Record, state: Record) -> int:
     """Count the node's members in each tile, less those that cannot reach `min_tiles`, which leave the node.
 
-    Returns how many tiles are in `sparse.seen`.
+    Most nodes die of that, so the earlier tiles are counted last. Returns how many tiles are in `sparse.seen`.
     """
-    counts, stack, seen, needed = sparse.counts, sparse.stack, 0, state["min_tiles"] - node["depth"]
-    last, floor, stop = node["tile"], state["floor"], node["start"]
-    for member in stack[node["start"] : node["stop"]]:
-        own = sparse.by_member.items[part(sparse.by_member, member)]
-        if needed <= 0 or (len(own) > needed and own[len(own) - needed] > last):
-            stack[stop] = member
+    (starts, items), counts, stack = sparse.by_member, sparse.counts, sparse.stack
+    last, floor, needed = node["tile"], state["floor"], state["min_tiles"] - node["depth"]
+    start, stop, seen, large = node["start"], node["start"], 0, 0
+    for member in stack[start : node["stop"]]:
+        if _has_later(items[part(sparse.by_member, member)], last, needed):
+            stack[stop], at = member, starts[member + 1] - 1
             stop += 1
-            for tile in own:
-                sparse.seen[seen] = tile
-                seen += counts[np.uint32(tile)] == 0
-                counts[np.uint32(tile)] += 1
-    while needed > 0 and stop - node["start"] >= floor:
-        before, stop = stop, node["start"]
-        for member in stack[node["start"] : before]:
-            own, useful = sparse.by_member.items[part(sparse.by_member, member)], 0
-            for tile in own:
-                useful += (tile > last) & (counts[np.uint32(tile)] >= floor)
+            while items[np.uint64(at)] > last:  # every member has `last` itself
+                tile = items[np.uint64(at)]
+                seen, at = _tally(sparse, tile, seen), at - 1
+                large += counts[np.uint32(tile)] == floor
+    stop = stop if large >= needed else start
+    while needed > 0 and stop - start >= floor:
+        before, stop = stop, start
+        for member in stack[start:before]:
+            at, useful = starts[member + 1] - 1, 0
+            while useful < needed and items[np.uint64(at)] > last:
+                useful, at = useful + (counts[np.uint32(items[np.uint64(at)])] >= floor), at - 1
             stack[stop] = member
             stop += useful >= needed
-            if useful < needed:
-                for tile in own:
-                    counts[np.uint32(tile)] -= 1
-        if 8 * (before - stop) <= before - node["start"]:
+            for later in range(at + 1, starts[member + 1] if useful < needed else 0):
+                counts[np.uint32(items[later])] -= 1
+        if 8 * (before - stop) <= before - start:
             break
     node["stop"] = stop
+    for member in stack[start : stop if stop - start >= floor else start]:
+        for tile in items[part(sparse.by_member, member)]:
+            if tile > last:
+                break
+            seen = _tally(sparse, tile, seen)
     return seen
 
 
@@ -174,8 +231,6 @@ def _expand(sparse: _Sparse, dense: Dense, harvest: Harvest, place: int, seen: R
     """Report the node at `place`, and search below it or put its children there. Returns how many."""
     node, state, counts = sparse.nodes[place], harvest.state[0], sparse.counts
     members, last = sparse.stack[node["start"] : node["stop"]], node["tile"]
-    if len(members) < state["floor"]:
-        return 0
     depth = earlier = useful = tried = 0
     for at in range(len(seen)):
         tile = seen[at]
@@ -197,7 +252,7 @@ def _expand(sparse: _Sparse, dense: Dense, harvest: Harvest, place: int, seen: R
         return 0
     for tile in seen[useful:]:
         counts[tile] = 0
-    if len(members) <= max(512, 16 * state["floor"]):
+    if len(members) <= max(_FEW, 16 * state["floor"]):
         _go_dense(sparse, dense, harvest, (members, seen[:useful]), (last, depth))
         return 0
     return _deliver(sparse, state, place, np.sort(seen[:useful]))
@@ -205,25 +260,30 @@ def _expand(sparse: _Sparse, dense: Dense, harvest: Harvest, place: int, seen: R
 
 @leaf
 def _deliver(sparse: _Sparse, state: Record, place: int, tiles: Records) -> int:
-    """Replace a node by its children, and deal its members out to them. `counts` becomes each child's cursor."""
+    """Replace a node by its children, and deal its members out to them. `counts` then says which child a tile has."""
     node, counts = sparse.nodes[place], sparse.counts
     members, last, depth, top = sparse.stack[node["start"] : node["stop"]], node["tile"], node["depth"], node["top"]
-    children = 0
+    children = full = 0
     for tile in tiles:
         count, counts[tile] = counts[tile], 0
         if tile > last and count == len(members):
-            depth += 1
+            depth, full = depth + 1, full + 1
         elif tile > last:
-            if top + count > min(len(sparse.stack), 2**31 - 1) or place + children == len(sparse.nodes):
+            if top + count > len(sparse.stack) or place + children == len(sparse.nodes):
                 state["stop"] = OUT_OF_ROOM
                 return 0
-            _set_node(sparse.nodes[place + children], tile, depth + 1, (top, top + count, top + count))
-            counts[tile], top, children = top, top + count, children + 1
+            _set_node(sparse.nodes[place + children], tile, depth + 1, (top, top, top + count))
+            counts[tile], top, children = children + 1, top + count, children + 1
     for member in members:
-        for tile in sparse.by_member.items[part(sparse.by_member, member)]:
-            if counts[tile]:
-                sparse.stack[counts[tile]] = member
-                counts[tile] += 1
+        own, later = sparse.by_member.items[part(sparse.by_member, member)], 0
+        for at in range(len(own) - 1, -1, -1):
+            if own[at] <= last:
+                break
+            if counts[own[at]]:
+                child = sparse.nodes[place + counts[own[at]] - 1]
+                sparse.stack[child["stop"]] = member
+                child["stop"] += child["depth"] + later + full >= state["min_tiles"]
+                later += 1
     return children
 
 
