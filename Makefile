@@ -26,6 +26,8 @@ peers: $(INSTALLED)
 bench: peers
 	$(BIN)/python -m benchmarks.routes
 	$(BIN)/python -m benchmarks.groups
+	$(BIN)/pip install --quiet --constraint constraints.txt movingpandas==0.23.0 trackintel==1.4.2
+	$(BIN)/python -m benchmarks.sequences
 
 schemas: $(INSTALLED)
 	$(BIN)/python -m stream_miner.kafka.schemas topics

@@ -85,6 +85,21 @@ def replay(
 
 
 @app.command()
+def query(
+    logs: Logs,
+    expression: Annotated[str, typer.Argument(metavar="EXPRESSION", help="Such as \"[ID='H1'].[]\".")],
+    config: ConfigFile = None,
+    miner: Annotated[str | None, typer.Option(metavar="NAME", help="The sequence miner whose stops to use.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="The matching stops. Default: print.")] = None,
+    stops: Annotated[Path | None, typer.Option(metavar="FILE", help="Also export every stop.")] = None,
+) -> None:
+    """List the objects and stops that match. Files are .csv, .geojson or .ndjson."""
+    from stream_miner.cli import querying
+
+    querying.query(logs, expression, config, miner, (out, stops))
+
+
+@app.command()
 def worker(config: ConfigFile = None) -> None:
     """Run the Faust worker until it is stopped."""
     from stream_miner.cli import remote

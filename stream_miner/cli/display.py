@@ -74,6 +74,8 @@ def _details(event: Event) -> str:
     if "members" in pattern:
         more = f" and {pattern['member_count'] - 4:,} more" if pattern["member_count"] > 4 else ""
         return f"{', '.join(pattern['members'][:4])}{more}, {pattern['first_seen']} to {pattern['last_seen']}"
+    if "places" in pattern:
+        return " > ".join(pattern["places"])
     line = event["geometry"]["coordinates"]
     start, end = (line[0], line[-1]) if event["geometry"]["type"] == "LineString" else (line[0][0], line[-1][-1])
     ends = f"{start[1]:.4f},{start[0]:.4f} to {end[1]:.4f},{end[0]:.4f}"

@@ -15,7 +15,13 @@ from stream_miner.outputs.events import Event
 from stream_miner.outputs.files import NDJSON_SUFFIXES, WRITERS, check_output, replacing, write_points
 from stream_miner.simulate.fleet import simulate_fleet
 
-_DEMO = {"miners": {"routes": {"kind": "route", "min_support": 10}, "convoys": {"kind": "convoy"}}}
+_DEMO = {
+    "miners": {
+        "routes": {"kind": "route", "min_support": 10},
+        "convoys": {"kind": "convoy"},
+        "journeys": {"kind": "sequence", "places": "h3:7", "visit": "trip_ends", "min_support": 10},
+    }
+}
 
 
 def mine(logs: list[Path], config_file: Path | None, out: Path | None, attractiveness: Path | None) -> None:

@@ -8,7 +8,10 @@ from stream_miner.config import Config
 from stream_miner.inputs.tally import Tally
 from stream_miner.outputs.events import Event, apply_event
 
-_LOOSEN = {"route": "lower its `min_support` or `min_length`, or raise its `tolerance`"}
+_LOOSEN = {
+    "route": "lower its `min_support` or `min_length`, or raise its `tolerance`",
+    "sequence": "lower its `min_support`, or see what stops there are with `stream-miner query LOG '[]'`",
+}
 _LOOSEN_GROUPS = "lower its `min_members` or `min_tiles`, or make its `space` larger"
 
 

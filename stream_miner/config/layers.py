@@ -31,3 +31,16 @@ class LayerSettings(Section):
         """`load_config` reads it, so that the engine needs no I/O."""
         assert self._content is not None
         return self._content
+
+
+def as_text(value: Any) -> str:
+    """An attribute's value as text, or "" if it is missing.
+
+    >>> [as_text(value) for value in (7, 7.0, " 007", None, float("nan"))]
+    ['7', '7', '007', '', '']
+    """
+    if value is None or value != value:
+        return ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value).strip()

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from pydantic_settings import SettingsError
 
-from stream_miner.config.miners import GroupSettings
+from stream_miner.config.resources import load_resources
 from stream_miner.config.section import Section
 from stream_miner.config.settings import Config
 from stream_miner.errors import InputError
@@ -39,24 +39,11 @@ def load_config(source: ConfigSource = None) -> Config:
         raise InputError(f"environment: {error}; name a key inside the table, as in WINDOW__SIZE") from None
     except ValidationError as error:
         raise InputError(f"{origin}: {_explain(error.errors()[0])}") from None
-    if config.layers:
-        _read_layers(config, Path(origin).parent if is_file else Path(), origin)
+    try:
+        load_resources(config, Path(origin).parent if is_file else Path())
+    except InputError as error:
+        raise InputError(f"{origin}: {error}") from None
     return config
-
-
-def _read_layers(config: Config, folder: Path, origin: str) -> None:
-    import shapely
-
-    from stream_miner.inputs.layers import read_layer
-
-    as_cells = {miner.space.layer for miner in config.miners.values() if isinstance(miner, GroupSettings)}
-    for name, settings in config.layers.items():
-        try:
-            settings._content = read_layer(folder / settings.path, settings)
-            if name in as_cells and (shapely.get_dimensions(settings.content.geometries) != 2).any():
-                raise InputError("a miner's `space` needs a layer of polygons alone")
-        except InputError as error:
-            raise InputError(f"{origin}: layers.{name}: {settings.path}: {error}") from None
 
 
 def _explain(problem: ErrorDetails) -> str:
@@ -64,14 +51,14 @@ def _explain(problem: ErrorDetails) -> str:
     if path[:1] == ["miners"] and path[2:3] != ["[key]"]:
         del path[2:3]  # the miner's kind, which pydantic adds
     if problem["type"].startswith("union_tag"):
-        cure = "`kind` must be 'route', 'colocation', 'flow', 'swarm' or 'convoy'"
+        cure = "`kind` must be 'route', 'colocation', 'flow', 'swarm', 'convoy' or 'sequence'"
     elif problem["type"] == "extra_forbidden":
         cure = _unknown_key(path[-1])
     elif problem["type"] == "string_pattern_mismatch":
         cure = "use up to 100 letters, digits, '.', '_' and '-', starting with a letter or digit"
     else:
         cure = problem["msg"].removeprefix("Value error, ")
-    key = ".".join(part for part in path if "[" not in part)
+    key = ".".join(part for part in path if "[" not in part and part not in ("int", "constrained-int"))
     return f"{key}: {cure}" if key else cure
 
 

@@ -1,13 +1,15 @@
 """The whole configuration, as typed and checked values."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, Field, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
+from stream_miner.config.cubes import CubeSettings
 from stream_miner.config.layers import LayerSettings
-from stream_miner.config.miners import AnyMinerSettings, GroupSettings, MinerSettings
+from stream_miner.config.miners import AnyMinerSettings, GroupSettings, MinerSettings, SequenceSettings
 from stream_miner.config.section import Name, Section, key
 from stream_miner.config.units import Duration, Speed
 
@@ -70,6 +72,8 @@ class Config(BaseSettings):
     window: WindowSettings = WindowSettings()
     trips: TripSettings = TripSettings()
     layers: dict[Name, LayerSettings] = Field(default_factory=dict)
+    cubes: dict[str, CubeSettings] = Field(default_factory=dict)
+    functions: Path | None = None
     miners: dict[Name, AnyMinerSettings] = Field(min_length=1)
 
     @classmethod
@@ -95,7 +99,14 @@ class Config(BaseSettings):
                 raise ValueError(f"miners.{name}.window must be at least window.slide and at most 3660d")
             if isinstance(miner, GroupSettings) and miner.space.layer not in ("", *self.layers):
                 raise ValueError(f"miners.{name}.space: there is no table [layers.{miner.space.layer}]")
+            for layer in miner.places if isinstance(miner, SequenceSettings) and not miner.cells else ():
+                if layer not in self.layers:
+                    raise ValueError(f"miners.{name}.places: there is no table [layers.{layer}]")
         return self
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
 
     def window_ms(self, miner: MinerSettings) -> int:
         return self.window.size_ms if miner.window_ms is None else miner.window_ms

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from stream_miner.config import Config
-from stream_miner.config.miners import GroupSettings
+from stream_miner.config.miners import GroupSettings, SequenceSettings
 from stream_miner.kernels import Records
 from stream_miner.miners.groups import GroupMiner
 from stream_miner.miners.interface import Changes, Ending, Json, Miner
@@ -105,6 +105,10 @@ class Lanes:
     def _new_miner(self, carry: Mapping[str, Records]) -> Miner:
         if isinstance(self._settings, GroupSettings):
             return GroupMiner(self._settings, self._config, live=self._live)
+        if isinstance(self._settings, SequenceSettings):
+            from stream_miner.miners.sequences import SequenceMiner  # with shapely and lark, which are heavy
+
+            return SequenceMiner(self._settings, self._config.trips.gap_ms, carry, live=self._live)
         return RouteMiner(self._settings, self._config.trips.gap_ms, carry)
 
     def _ledger(self, split: str) -> Ledger:

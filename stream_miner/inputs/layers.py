@@ -11,7 +11,7 @@ import shapely
 from pyproj import CRS, Transformer
 from pyproj.exceptions import ProjError
 
-from stream_miner.config.layers import Layer, LayerSettings
+from stream_miner.config.layers import Layer, LayerSettings, as_text
 from stream_miner.errors import InputError
 from stream_miner.inputs.csv import LINE, read_csv
 from stream_miner.inputs.names import column_for, find
@@ -21,7 +21,7 @@ _Read = tuple[Any, dict[str, list[Any]], Any]
 """Geometries, attributes, and the CRS if the file has one."""
 
 
-def read_layer(path: Path, settings: LayerSettings) -> Layer:
+def read_layer(path: Path, settings: LayerSettings, polygons_only: bool) -> Layer:
     if not path.exists():
         raise InputError("no such file")
     suffix = path.suffix.lower()
@@ -41,6 +41,8 @@ def read_layer(path: Path, settings: LayerSettings) -> Layer:
     kept = np.flatnonzero(~shapely.is_missing(geometries) & ~shapely.is_empty(geometries)).tolist()
     if not kept:
         raise InputError("it has no geometry")
+    if polygons_only and (shapely.get_dimensions(geometries[kept]) != 2).any():
+        raise InputError("a miner's `space` needs a layer of polygons alone")
     columns = {name: [values[row] for row in kept] for name, values in attributes.items()}
     return Layer([ids[row] for row in kept], geometries[kept], columns)
 
@@ -120,13 +122,3 @@ def _ids(attributes: dict[str, list[Any]], chosen: str | None, count: int) -> li
             raise InputError(f"row {row + 1} {problem} in {column!r}; set `id` to a column of distinct values")
         seen.add(name)
     return ids
-
-
-def as_text(value: Any) -> str:
-    """
-    >>> [as_text(value) for value in (7, 7.0, " 007", None, float("nan"))]
-    ['7', '7', '007', '', '']
-    """
-    if value is None or value != value:
-        return ""
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value).strip()

@@ -84,7 +84,9 @@ class MessageDecoder:
             settings = self._config.input
             if settings.trip and not find(fields, settings.trip):  # a message may leave its trip out
                 settings = settings.model_copy(update={"trip": None})
-            others = tuple(found for name in ("valid", *self._config.attributes) if (found := find(fields, name)))
+            others = tuple(
+                found for name in ("valid", "device_time", *self._config.attributes) if (found := find(fields, name))
+            )
             try:
                 self._layouts[fields] = resolve(fields, settings), others
             except InputError as error:

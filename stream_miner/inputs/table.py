@@ -32,6 +32,9 @@ def check_table(table: pl.DataFrame, names: Names, config: Config, received_ms: 
     ids = _texts(table[names.id])
     received = None if received_ms is None else pl.Series(received_ms)
     times = parse_times(table[names.time], config.timezone, ids, received)
+    if sent := find(table.columns, "device_time"):  # a parked tracker's heartbeat repeats its last fix
+        later = parse_times(table[sent], config.timezone, ids, received)
+        times = times.zip_with(~(later > times).fill_null(False), later)
     time_ms = times.fill_null(0).to_numpy()
     lat, lon = numbers(table[names.lat]), numbers(table[names.lon])
     trips = _texts(table[names.trip]) if names.trip else None

@@ -13,8 +13,13 @@ Json = dict[str, Any]
 
 
 def pattern_key(identity: bytes) -> str:
-    """The hash in a pattern's id. `identity` is its coordinates, members or places."""
+    """The hash in a pattern's id. `identity` is its coordinates."""
     return hashlib.blake2b(identity, digest_size=8).hexdigest()
+
+
+def number_key(number: int) -> str:
+    """The same for a hash that a kernel made. The keys sort as the numbers do when read as unsigned."""
+    return f"{number % 2**64:016x}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ from stream_miner.config.miners import GroupSettings
 from stream_miner.errors import InputError
 from stream_miner.miners.interface import Json
 from stream_miner.outputs.events import Event
-from stream_miner.outputs.files import check_output, replacing, write_csv, write_geojson
+from stream_miner.outputs.files import FEATURE_SUFFIXES, check_output, write_features
 from stream_miner.spaces import make_space
 
 COLUMNS = ("miner", "split", "cell", "bin", "groups", "attractiveness")
@@ -28,17 +28,12 @@ def attractiveness_writer(
 ) -> Callable[[Iterable[Event]], None]:
     """Checks the request now. The function that it returns writes a table or a layer, if `path` is given."""
     if path:
-        check_output(path, (".csv", ".geojson"), filter(None, others))
+        check_output(path, FEATURE_SUFFIXES, filter(None, others))
         _miners_with_cells(config)
 
     def write(patterns: Iterable[Event]) -> None:
         if path:
-            features = attractiveness(patterns, config)
-            with replacing(path) as file:
-                if path.suffix.lower() == ".csv":
-                    write_csv(COLUMNS, (feature["properties"].values() for feature in features), file)
-                else:
-                    write_geojson(features, file)
+            write_features(attractiveness(patterns, config), COLUMNS, path)
 
     return write
 

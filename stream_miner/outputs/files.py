@@ -49,6 +49,18 @@ def write_points(points: Points, file: BinaryIO) -> None:
 WRITERS = {".geojson": write_geojson, **dict.fromkeys(NDJSON_SUFFIXES, write_ndjson)}
 
 
+FEATURE_SUFFIXES = (".csv", *WRITERS)
+
+
+def write_features(features: Iterable[Event], columns: Iterable[str], path: Path) -> None:
+    """Features whose properties are plain values in the order of `columns`: as a table, or with their geometry."""
+    with replacing(path) as file:
+        if path.suffix.lower() == ".csv":
+            write_csv(columns, (feature["properties"].values() for feature in features), file)
+        else:
+            WRITERS[path.suffix.lower()](features, file)
+
+
 def check_output(path: Path, suffixes: Iterable[str], inputs: Iterable[Path]) -> None:
     """Refuse a bad output file before any work is done."""
     if path.suffix.lower() not in suffixes:

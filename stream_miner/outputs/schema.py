@@ -49,6 +49,14 @@ _KINDS: dict[tuple[str, ...], Json] = {
         "first_seen": _time("The start of its core's first bin; without absolute bins, the earliest latest visit."),
         "last_seen": _time("The start of its core's last bin; without absolute bins, the latest visit."),
     },
+    ("sequence",): {
+        "places": _list("The places' ids, or their values of `level`, in order.", {"type": "string"}),
+        "support": _count("The members that make this sequence."),
+        "share": _SHARE,
+        "legs_s": _list(
+            "The supporters' median time from each stop's end to the next one's start.", {"type": "number"}
+        ),
+    },
 }
 
 _EVERY_EVENT = {

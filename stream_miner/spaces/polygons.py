@@ -32,7 +32,12 @@ class Polygons:
         return row[inside], cell[inside]
 
     def trace(self, legs: Legs) -> Pieces:
-        """Cut each leg wherever it meets an edge, and see where the middle of each part is."""
+        leg, start, end = between_cuts(len(legs.row), *self.cuts(legs))
+        part, cell = self.locate(*legs.at(leg, (start + end) / 2))
+        return Pieces(leg[part], start[part], end[part], cell)
+
+    def cuts(self, legs: Legs) -> tuple[Ints, Floats]:
+        """Where on which leg an edge is met."""
         lines = np.stack((legs.lon, legs.lat, legs.to_lon, legs.to_lat), axis=1).reshape(-1, 2, 2)
         over = np.flatnonzero(np.abs(legs.to_lon) > 180)
         beyond = lines[over] - np.outer(np.sign(legs.to_lon[over]), (360, 0))[:, None]
@@ -42,9 +47,7 @@ class Polygons:
         with np.errstate(divide="ignore", invalid="ignore"):
             along_line, along_edge = (_cross(c - a, side) / _cross(b - a, d - c) for side in (d - c, b - a))
         meets = (along_line > 0) & (along_line < 1) & (np.abs(along_edge - 0.5) <= 0.5 + 1e-9)
-        leg, start, end = between_cuts(len(legs.row), owner[line[meets]], along_line[meets])
-        part, cell = self.locate(*legs.at(leg, (start + end) / 2))
-        return Pieces(leg[part], start[part], end[part], cell)
+        return owner[line[meets]], along_line[meets]
 
     def neighbours(self, cell: int) -> list[int]:
         near = self._tree.query(self._shapes[cell], "dwithin", _TOUCHING_DEGREES)

@@ -22,10 +22,11 @@ def config(tmp_path):
     return tmp_path / "paper.toml"
 
 
-def test_the_demo_finds_its_planted_routes_and_convoy():
+def test_the_demo_finds_its_planted_patterns():
     result = run("demo")
     assert (result.returncode, result.stdout.count("routes/")) == (0, 3)
     assert "companion, vehicle-239" in result.stdout
+    assert result.stdout.count("journeys/") == 3
 
 
 def test_mine_writes_geojson_or_prints_ndjson(config, tmp_path):

@@ -15,7 +15,7 @@ from stream_miner.inputs.tally import Tally
 from stream_miner.kafka.packing import pack, unpack
 from stream_miner.simulate.fleet import simulate_fleet
 from stream_miner.tracks.panes import Mark, Pane
-from tests.miners.streams import group_cases, route_cases
+from tests.miners.streams import group_cases, route_cases, sequence_cases
 from tests.support import points_of, real_data, replayed, route_config
 
 
@@ -68,7 +68,7 @@ def with_split(config, split):
     return config.model_copy(update={"miners": miners})
 
 
-@given(route_cases() | group_cases(), st.integers(0, 1000), st.sampled_from([None, "fare"]))
+@given(route_cases() | group_cases() | sequence_cases(), st.integers(0, 1000), st.sampled_from([None, "fare"]))
 def test_cutting_the_input_differently_changes_nothing(case, seed, split):
     random, config = np.random.default_rng(seed), with_split(case.config, split)
     points = dirty(case.fixes, random)
@@ -78,7 +78,7 @@ def test_cutting_the_input_differently_changes_nothing(case, seed, split):
     assert fed(config, [Pane(points[at : at + 1]) for at in range(len(points))]) == whole
 
 
-@given(route_cases() | group_cases(), st.integers(0, 1000), st.sampled_from([None, "fare"]))
+@given(route_cases() | group_cases() | sequence_cases(), st.integers(0, 1000), st.sampled_from([None, "fare"]))
 def test_rebuilding_changes_nothing(case, seed, split):
     random, config = np.random.default_rng(seed), with_split(case.config, split)
     panes = cut(dirty(case.fixes, random), 15, random)

@@ -18,13 +18,17 @@ from stream_miner.simulate.fleet import simulate_fleet
 from tests.support import apply_events, drive, named, place, real_data, replayed, run
 
 ROUTES = '[window]\nsize = "20min"\n[miners.busy]\nkind = "route"\nmin_support = 4\n'
-GROUPS = """
+OTHERS = """
 [miners.together]
 kind = "convoy"
 [miners.flows]
 kind = "flow"
 space = "h3:8"
 min_members = 4
+[miners.crossings]
+kind = "sequence"
+places = "h3:7"
+visit = "pass"
 """
 LIVE = '[window]\nsize = "6s"\nslide = "1s"\nlateness = "1s"\n[miners.busy]\nkind = "route"\nmin_length = "50m"\n'
 
@@ -75,7 +79,7 @@ def test_subscribe_prints_the_events_of_the_broker_free_replay(service, fleet):
 
 
 def test_a_killed_a_paused_and_a_joining_worker_change_no_event(service, fleet):
-    kafka = service(ROUTES + GROUPS)
+    kafka = service(ROUTES + OTHERS)
     expected = in_order(replayed(fleet[0], kafka.config))
     first = kafka.start("worker")
     kafka.start("replay", fleet[1], "--to-kafka", "--speed", 200)

@@ -108,3 +108,21 @@ def group_cases(draw):
             miner["active_within"] = draw(st.sampled_from(["1s", "10min"]))
     window = {"size": draw(st.sampled_from(["210s", "7min"])), "slide": "1min"}
     return Case(draw(st.integers(0, 10**6)), draw(st.sampled_from([PORTO, (-17.0, 179.9995)])), window, miner)
+
+
+@st.composite
+def sequence_cases(draw):
+    visit = draw(st.sampled_from(["stay", "trip_ends", "pass"]))
+    miner = {
+        "kind": "sequence",
+        "places": draw(st.sampled_from(["grid:300m", "h3:9"])),
+        "visit": visit,
+        "member": draw(st.sampled_from(["object", "trip"])),
+        "min_support": draw(st.sampled_from([1, 2, "30%"])),
+        "max_gap": draw(st.sampled_from([0, 1])),
+        "max_stops": 3,
+        "max_patterns": draw(st.sampled_from([10_000, 5])),
+        "query": draw(st.sampled_from(["[]+", "[duration < '1min'].[]"])),
+        **({"min_stay": draw(st.sampled_from(["0s", "1min"])), "leave_after": "50s"} if visit == "stay" else {}),
+    }
+    return Case(draw(st.integers(0, 10**6)), PORTO, {"size": "210s", "slide": "1min"}, miner)

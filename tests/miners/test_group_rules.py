@@ -7,7 +7,7 @@ import shapely
 from hypothesis import given, settings
 
 from stream_miner.engine import mine_points, replay_points
-from stream_miner.miners.groups.standing import group_key
+from stream_miner.miners.interface import number_key
 from stream_miner.outputs.schema import event_schema
 from stream_miner.tracks.points import text_key
 from stream_miner.tracks.trips import trip_key
@@ -25,7 +25,7 @@ def check(standing, events, expected, slow, fixes):
         return trip_key(text_key(member.split("@")[0]), starts_ms[member]) if "@" in member else text_key(member)
 
     limit = slow.settings.max_patterns
-    best = sorted(expected, key=lambda members: (-len(members), group_key(sum(map(key, members)))))[:limit]
+    best = sorted(expected, key=lambda members: (-len(members), number_key(sum(map(key, members)))))[:limit]
     found = {tuple(event["properties"]["members"]): event["properties"] for event in standing.values()}
     assert found.keys() == set(best)
     assert events[-1]["properties"]["truncated"] == (len(expected) > limit)

@@ -11,7 +11,7 @@ from stream_miner.miners.groups.closed import ClosedSets
 from stream_miner.miners.groups.cores import NO_CORE, Cores
 from stream_miner.miners.groups.describing import Describer
 from stream_miner.miners.groups.relation import Lists, Relation, common_items, part
-from stream_miner.miners.interface import Changes, Ending, Pattern
+from stream_miner.miners.interface import Changes, Ending, Pattern, number_key
 from stream_miner.miners.numbering import Numbering
 
 
@@ -34,10 +34,6 @@ class _Group(NamedTuple):
     seen_ms: tuple[int, int]
 
 
-def group_key(key: int) -> str:
-    return f"{key % 2**64:016x}"
-
-
 class Standing:
     def __init__(self, describer: Describer, bins: TimeBins, cores: Callable[[Ints, Records], Cores]) -> None:
         self._describer = describer
@@ -48,7 +44,7 @@ class Standing:
 
     def end_all(self, reason: str) -> Changes:
         ended, self._groups = self._groups, {}
-        return Changes(ended={group_key(key): Ending(reason) for key in ended})
+        return Changes(ended={number_key(key): Ending(reason) for key in ended})
 
     def update(self, state: State, rows: Ints, min_members: int, first_bin: int) -> Changes:
         sets = state.closed.sets.take(rows)
@@ -66,7 +62,7 @@ class Standing:
         self.list_all = False
         if gone:
             endings = self._explain(state, list(gone.values()), min_members, first_bin)
-            changes.ended = dict(zip(map(group_key, gone), endings, strict=True))
+            changes.ended = dict(zip(map(number_key, gone), endings, strict=True))
         return changes
 
     def _describe(self, state: State, sets: Records, signatures: Ints) -> dict[str, Pattern]:
@@ -96,7 +92,7 @@ class Standing:
             properties = self._describer.properties(
                 state.members.texts[who], records, state.tiles.texts[numbers[own]], seen_ms
             )
-            patterns[group_key(key)] = Pattern(
+            patterns[number_key(key)] = Pattern(
                 len(who), self._describer.geometry(records, inside[own]), properties, entered
             )
         return patterns
@@ -113,7 +109,7 @@ class Standing:
         endings = []
         for size, last_bin, closure in zip(sizes, last_bins, closures, strict=True):
             if last_bin != NO_CORE and closure in self._groups:
-                endings.append(Ending("replaced", group_key(closure)))
+                endings.append(Ending("replaced", number_key(closure)))
             elif last_bin == NO_CORE or size < min_members:
                 endings.append(Ending("below_threshold"))
             else:

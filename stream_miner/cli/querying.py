@@ -1,0 +1,61 @@
+"""`stream-miner query`."""
+
+import sys
+from pathlib import Path
+
+from stream_miner.cli.display import compile_notice, printable, say
+from stream_miner.cli.summary import say_rows
+from stream_miner.config import Config, load_config
+from stream_miner.config.miners import SequenceSettings
+from stream_miner.engine.querying import STOP_COLUMNS, answer
+from stream_miner.errors import InputError
+from stream_miner.inputs.logs import describe_point, read_logs
+from stream_miner.inputs.tally import Tally
+from stream_miner.outputs.files import FEATURE_SUFFIXES, check_output, write_features, write_ndjson
+from stream_miner.query import compile_query
+from stream_miner.tracks.points import FOREVER_MS, NEVER_MS
+from stream_miner.tracks.trips import Tracks, cut_trips
+
+_ROW = "{member:<36}  {ts:<24}  {tf:<24}  {place:<20}  {category}"
+
+
+def query(
+    logs: list[Path], text: str, config_file: Path | None, miner: str | None, files: tuple[Path | None, Path | None]
+) -> None:
+    """`files` are for the matching stops and for all of them."""
+    config, tally = load_config(config_file or {"miners": {"cells": {"kind": "sequence", "places": "h3:8"}}}), Tally()
+    settings = _sequence_miner(config, miner)
+    compiled = compile_query(text, settings, config)
+    for path, other in (files, files[::-1]):
+        if path:
+            check_output(path, FEATURE_SUFFIXES, filter(None, [*logs, other]))
+    with compile_notice():
+        cut = cut_trips(Tracks(), read_logs(logs, config, tally), config.trips, NEVER_MS, FOREVER_MS)
+        found = answer(cut.fixes, compiled, settings, config)
+    for path, features in zip(files, (found.matches, found.stops), strict=True):
+        if path:
+            write_features(features, STOP_COLUMNS, path)
+    if not files[0] and sys.stdout.isatty():
+        for row in [
+            dict(zip(STOP_COLUMNS, STOP_COLUMNS, strict=True)),
+            *(stop["properties"] for stop in found.matches),
+        ]:
+            print(printable(_ROW.format(**row)))
+    elif not files[0]:
+        write_ndjson(found.matches, sys.stdout.buffer)
+    tally.accepted = len(cut.fixes)
+    tally.reject(cut.reasons, lambda row: describe_point(cut.rejected, row))
+    say_rows(tally, "accepted")
+    stopped, matched = (len({stop["properties"]["member"] for stop in stops}) for stops in found)
+    say(f"{len(found.stops):,} stops of {stopped:,} {settings.member}s; {matched:,} of them match")
+
+
+def _sequence_miner(config: Config, name: str | None) -> SequenceSettings:
+    miners = {key: miner for key, miner in config.miners.items() if isinstance(miner, SequenceSettings)}
+    if not miners:
+        raise InputError('query takes its places from a miner with kind = "sequence"; add one to the configuration')
+    if name is None and len(miners) == 1:
+        return next(iter(miners.values()))
+    if name not in miners:
+        raise InputError(f"set --miner to one of {', '.join(miners)}")
+    return miners[name]

@@ -1,0 +1,94 @@
+"""Keeps the frequent sequences of a changing database.
+
+The floor is `min_support`, unless that would make more than `MOST_PREFIXES` prefixes frequent. Then any floor
+will do at which they fit and more than `max_patterns` sequences are frequent. If there is none, the miner is
+overloaded. That depends on the window alone.
+"""
+
+import numpy as np
+
+from stream_miner.kernels import Ints
+from stream_miner.miners.numbering import Numbering
+from stream_miner.miners.sequences.database import Database, signatures
+from stream_miner.miners.sequences.projecting import Rules, Stops
+from stream_miner.miners.sequences.tree import ADD, GROW, MATCHES, ON_THE_WAY, REMOVE, Tree, Walk
+
+MOST_PREFIXES = 500_000
+_MOST_KEPT_PREFIXES = 100_000
+"""With more, their infrequent children would fill the memory, so each slide is mined afresh."""
+
+
+class Counter:
+    def __init__(self, rules: Rules, max_patterns: int, live: bool) -> None:
+        self._rules = rules
+        self._max_patterns = max_patterns
+        self.most = max(MOST_PREFIXES, 4 * max_patterns)
+        self._live = live
+        self.symbols = Numbering(np.dtype([("key", "i8")]))
+        self.tree = Tree()
+        self._signatures = np.empty(0, np.int64)
+        self._updatable = False
+        self._renew_at = self._floor = 0
+
+    def update(self, database: Database, min_support: int) -> Ints | None:
+        """The nodes of the frequent sequences: all, or more than `max_patterns`. None if overloaded."""
+        hashes, updatable = signatures(database), self._updatable and len(self.tree.nodes) < self._renew_at
+        if updatable:
+            self._walk(REMOVE, np.flatnonzero(~np.isin(self._signatures, hashes)))
+        else:
+            self.symbols = Numbering(np.dtype([("key", "i8")]))
+        self.stops = Stops(database.starts, self.symbols.number(database.symbols)[0], *database[3:])
+        if updatable:
+            self._walk(ADD, np.flatnonzero(~np.isin(hashes, self._signatures)))
+        self._signatures = hashes
+        floor = max(min_support, self._floor)
+        found = self._frequent(floor, True) if updatable else None
+        if found is not None and (floor == min_support or len(found) > self._max_patterns):
+            return found
+        return self._search(min_support)
+
+    def matches(self, rows: Ints) -> Ints:
+        """Each supporter's first match of these nodes, as `Tree.walk` gives them."""
+        self.tree.want(rows, MATCHES)
+        found = self._walk(GROW, np.arange(len(self._signatures)), floor=2**62)
+        assert found is not None
+        return found
+
+    def _search(self, min_support: int) -> Ints | None:
+        """Afresh, by halving between a floor with too many prefixes and one with too few sequences."""
+        low, high, floor = min_support - 1, len(self._signatures) + 1, min_support
+        self._updatable = False
+        while True:
+            self.tree = Tree()
+            found = self._frequent(floor, False)
+            if found is not None and (floor == min_support or len(found) > self._max_patterns):
+                break
+            low, high = (floor, high) if found is None else (low, floor)
+            if high - low <= 1:
+                return None
+            floor = min((low + high) // 2, 2 * floor)
+        if keep_all := self._live and len(self.tree.nodes) < _MOST_KEPT_PREFIXES // 2:
+            self.tree = Tree()
+            found = self._frequent(floor, True)
+        self._updatable, self._floor = keep_all, floor if floor > min_support else 0
+        self._renew_at = 3 * len(self.tree.nodes) + 1000 if keep_all else 0
+        return found
+
+    def _frequent(self, floor: int, keep_all: bool) -> Ints | None:
+        nodes, most = self.tree.nodes, _MOST_KEPT_PREFIXES if keep_all else self.most
+        nodes["alive"][0] = 2**31 - 1
+        frequent = np.flatnonzero(nodes["alive"] >= floor)
+        new = frequent[(nodes["expanded"][frequent] == 0) & (nodes["depth"][frequent] < self._rules.max_stops)]
+        room = min(most, self.most) - len(frequent) + 1
+        if len(new):
+            self.tree.want(new, ON_THE_WAY)
+            if self._walk(GROW, np.arange(len(self._signatures)), floor=floor, keep_all=keep_all, most=room) is None:
+                return None
+        nodes = self.tree.nodes
+        if np.count_nonzero(nodes["alive"] >= floor) - 1 > min(most, self.most):
+            return None
+        return np.flatnonzero(nodes["support"] >= floor)
+
+    def _walk(self, action: int, members: Ints, **options: int) -> Ints | None:
+        keys = np.ascontiguousarray(self.symbols.records["key"])
+        return self.tree.walk(self.stops, members, self._rules, keys, Walk(action, **options))  # type: ignore[arg-type]

@@ -1,0 +1,104 @@
+"""The sequence miner: stops, then the frequent sequences of the window's stops."""
+
+from collections.abc import Mapping
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from stream_miner.config.miners import SequenceSettings
+from stream_miner.kernels import Ints, Records
+from stream_miner.miners.geometry import line_geometry
+from stream_miner.miners.interface import Changes, Ending, Json, Pattern, number_key
+from stream_miner.miners.sequences.counting import Counter
+from stream_miner.miners.sequences.database import WindowStops
+from stream_miner.miners.sequences.projecting import ANY, Rules
+from stream_miner.miners.sequences.stops import StopFinder
+from stream_miner.miners.sequences.tree import median_legs
+from stream_miner.query import Query
+from stream_miner.tracks.points import FOREVER_MS, Fixes
+from stream_miner.tracks.window import Window
+
+
+def rules_of(settings: SequenceSettings, query: Query) -> Rules:
+    max_gap = ANY if settings.max_gap == "any" else settings.max_gap
+    return Rules(
+        query.automaton, max_gap, ANY if settings.max_leg_ms is None else settings.max_leg_ms, settings.max_stops
+    )
+
+
+class SequenceMiner:
+    def __init__(self, settings: SequenceSettings, gap_ms: int, carry: Mapping[str, Records], live: bool) -> None:
+        query: Query = settings.compiled
+        self._settings = settings
+        self._places = query.places
+        self._live = live
+        self._finder = StopFinder(settings, query.places, gap_ms, carry)
+        self._window = WindowStops(settings, query)
+        self._counter = Counter(rules_of(settings, query), settings.max_patterns, live)
+        self._start_ms = 0
+        self._geometries: dict[int, Json | None] = {}
+        """Of the standing sequences, by key."""
+
+    def slide(self, entered: Fixes, window: Window) -> None:
+        self._start_ms = window.start_ms
+        self._window.add(self._finder.find(entered, window.start_ms, window.end_ms if self._live else FOREVER_MS))
+
+    def mine(self) -> Changes:
+        self._window.settle(self._start_ms)
+        database, limit, before = self._window.database, self._settings.max_patterns, self._geometries
+        min_support = self._settings.min_support.of(len(database.members))
+        rows = self._counter.update(database, min_support)
+        if rows is None:
+            self._geometries = {}
+            advice = f"over {self._counter.most:,} sequences are frequent; raise `min_support` or lower `max_gap`"
+            ended = {number_key(key): Ending("overloaded") for key in before}
+            return Changes(ended=ended, summary={"overloaded": True, "advice": advice})
+        nodes = self._counter.tree.nodes
+        rows = rows[np.lexsort((nodes["key"][rows].view(np.uint64), -nodes["support"][rows]))]
+        keys = nodes["key"][rows[:limit]].tolist()
+        changes = Changes(total=len(database.members), summary={"truncated": len(rows) > limit})
+        self._geometries = {key: before[key] for key in keys if key in before}
+        is_new = np.array([key not in before for key in keys], np.bool_)
+        changes.patterns = self._describe(rows[:limit][is_new | (nodes["touched"][rows[:limit]] != 0)])
+        # Where the cap binds, it would have ended a sequence before the threshold did.
+        ending = Ending("truncated" if len(rows) > limit else "below_threshold")
+        changes.ended = {number_key(key): ending for key in before.keys() - self._geometries.keys()}
+        return changes
+
+    def carry(self) -> Mapping[str, Records]:
+        return self._finder.carry()
+
+    def memory(self) -> Any:
+        return None
+
+    def recall(self, memory: Any) -> None:
+        self.mine()
+        self._counter.tree.nodes["touched"] = 1
+
+    def _describe(self, rows: Ints) -> dict[str, Pattern]:
+        if not len(rows):
+            return {}
+        matches, nodes, patterns = self._counter.matches(rows), self._counter.tree.nodes, {}
+        nodes["touched"][rows] = 0
+        firsts, medians_ms, entered = median_legs(matches, nodes, self._counter.stops, self._window.fresh)
+        own = nodes.take(matches[firsts, 0])[["key", "support", "depth"]].tolist()
+        found = zip(
+            own, matches[firsts].tolist(), np.round(medians_ms / 1000, 1).tolist(), entered.tolist(), strict=True
+        )
+        places_of_stops = self._window.stops["place"]
+        for (key, support, depth), match, legs_s, is_entered in found:
+            places = places_of_stops[match[depth:0:-1]].tolist()
+            if key not in self._geometries:
+                self._geometries[key] = self._geometry(places) if self._settings.level == "ID" else None
+            properties = {
+                "places": list(map(self._window.label, places)),
+                "support": support,
+                "legs_s": legs_s[: depth - 1],
+            }
+            patterns[number_key(key)] = Pattern(support, self._geometries[key], properties, is_entered)
+        return patterns
+
+    def _geometry(self, places: list[int]) -> Json:
+        path = [position for position, _ in groupby(map(self._places.centre, places))]
+        return line_geometry(path) if len(path) > 1 else {"type": "Point", "coordinates": path[0]}
