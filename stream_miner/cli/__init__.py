@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import gc
 import os
 import sys
 
@@ -9,6 +10,8 @@ from stream_miner.errors import InputError, ServiceError
 def main() -> None:
     from stream_miner.cli.commands import app
 
+    # A fetch or a slide makes tens of thousands of small objects, and by default each 700 start a collection.
+    gc.set_threshold(200_000, 20, 20)
     try:
         app(prog_name="stream-miner")
     except BrokenPipeError:  # `| head` has all that it wants

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_miner.config import Config
-from stream_miner.engine.lanes import Lanes, end_removed_miner
+from stream_miner.engine.lanes import Lanes, end_miner
 from stream_miner.kernels import Ints
 from stream_miner.miners.interface import Json
 from stream_miner.outputs.events import Event
@@ -88,14 +88,17 @@ class Engine:
         return {name: miner.memory() for name, miner in self._miners.items()}
 
     def recall(self, memory: Json) -> list[Event]:
-        """Take up a `memory`. Returns the endings of any miner that is no longer configured."""
+        """Take up a `memory`. Returns the endings of any miner that is gone or is now of another kind."""
         events = []
         for name, remembered in memory.items():
-            if name in self._miners:
+            settings = self._config.miners.get(name)
+            if settings is None or settings.kind != remembered["kind"]:
+                end_ms = max(self.end_ms, 0)
+                endings, ledgers = end_miner(name, remembered, Window(end_ms - self._config.window.size_ms, end_ms))
+                events += endings
+                remembered = {**remembered, "kind": settings and settings.kind, "ledgers": ledgers}
+            if settings:
                 self._miners[name].recall(remembered)
-            elif self.end_ms > NEVER_MS:
-                window = Window(self.end_ms - self._config.window.size_ms, self.end_ms)
-                events += end_removed_miner(name, remembered, window)
         return events
 
     def _restore(self, snapshot: Json) -> Json:

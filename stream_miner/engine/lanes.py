@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -88,7 +87,7 @@ class Lanes:
 
     def recall(self, memory: Json) -> None:
         """With changed settings the miners start afresh, and the next slide's events say what differs."""
-        self._ledgers = _ledgers(self._name, self._settings.kind, memory)
+        self._ledgers = _ledgers(self._name, memory)
         for split, ledger in self._ledgers.items():
             if ledger.reported and split not in self._lanes:
                 self._lanes[split] = _Lane(self._new_miner({}), had_points=True)
@@ -138,17 +137,16 @@ class Lanes:
             lane.points += len(slides)
 
 
-def _ledgers(name: str, kind: str, memory: Json) -> dict[str, Ledger]:
+def _ledgers(name: str, memory: Json) -> dict[str, Ledger]:
     return {
-        split: Ledger(Origin(name, kind, split), seq, {key: Reported(*state) for key, state in reported.items()})
+        split: Ledger(Origin(name, memory["kind"], split), seq, {key: Reported(*old) for key, old in reported.items()})
         for split, (seq, reported) in memory["ledgers"].items()
     }
 
 
-def end_removed_miner(name: str, memory: Any, window: Window) -> list[Event]:
-    """End the patterns of a miner that the configuration no longer has."""
-    return [
-        event
-        for _, ledger in sorted(_ledgers(name, memory["kind"], memory).items())
-        for event in ledger.diff(Changes(ended=dict.fromkeys(ledger.reported, Ending("miner_removed"))), window, 1)
-    ]
+def end_miner(name: str, memory: Json, window: Window) -> tuple[list[Event], Json]:
+    """End the patterns of a miner that is gone. Also returns the ledgers for one that takes over its name."""
+    ledgers, events = _ledgers(name, memory), []
+    for _, ledger in sorted(ledgers.items()):
+        events += ledger.diff(Changes(ended=dict.fromkeys(ledger.reported, Ending("miner_removed"))), window, 1)
+    return events, {split: (ledger.seq, {}) for split, ledger in ledgers.items()}

@@ -54,11 +54,13 @@ def _matching_rows(window: WindowStops, settings: SequenceSettings, query: Query
     counter = Counter(rules_of(settings, query), settings.max_stops, live=False)
     nodes = counter.update(database, 1)
     assert nodes is not None
+    if not len(nodes):
+        return nodes
     matches = counter.matches(nodes)
     depths = counter.tree.nodes["depth"][matches[:, 0]]
     order = np.argsort(-depths, kind="stable")
     longest = order[np.unique(np.searchsorted(database.starts, matches[order, 1], "right"), return_index=True)[1]]
-    return np.sort(matches[longest, 1:][np.arange(settings.max_stops) < depths[longest, None]])
+    return np.sort(matches[longest, 1:][np.arange(matches.shape[1] - 1) < depths[longest, None]])
 
 
 def _feature(member: str, split: str, place: int, ts_ms: int, tf_ms: int, query: Query) -> Json:

@@ -18,21 +18,11 @@ _HEAD_LINES = 20
 
 def read_csv(file: IO[bytes], check_header: Callable[[list[str]], object]) -> pl.DataFrame:
     """Every value as text, with the `LINE` of each row. Empty rows are left out."""
-    text = io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace").read()
+    text = io.TextIOWrapper(file, encoding="utf-8-sig", errors="backslashreplace").read()
     separator, columns, header_line, body = _split_header(text, check_header)
     spare = [*columns, "stream-miner surplus"]
-    try:
-        table = pl.read_csv(
-            body.encode(),
-            has_header=False,
-            separator=separator,
-            schema=dict.fromkeys(spare, pl.String),
-            truncate_ragged_lines=True,
-            missing_columns="insert",
-            extra_columns="ignore",
-            raise_if_empty=False,
-        )
-    except pl.exceptions.ComputeError:  # a stray quote: only a row-by-row reading can keep the other rows
+    table = _read_whole(body, separator, spare)
+    if table is None:  # a stray quote: only a reading line by line keeps the other rows
         table = pl.DataFrame(list(_rows(body, separator, len(spare))), dict.fromkeys(spare, pl.String), orient="row")
     surplus = pl.col(spare[-1]).str.strip_chars().fill_null("") != ""
     return (
@@ -41,6 +31,28 @@ def read_csv(file: IO[bytes], check_header: Callable[[list[str]], object]) -> pl
         .with_columns(pl.when(surplus).then(int(Reason.malformed)).otherwise(0).alias(REASON))
         .drop(spare[-1])
     )
+
+
+def _read_whole(body: str, separator: str, columns: list[str]) -> pl.DataFrame | None:
+    """None if quotes do not pair up, or if a pair of them has swallowed whole rows."""
+    try:
+        table = pl.read_csv(
+            body.encode(),
+            has_header=False,
+            separator=separator,
+            schema=dict.fromkeys(columns, pl.String),
+            truncate_ragged_lines=True,
+            missing_columns="insert",
+            extra_columns="ignore",
+            raise_if_empty=False,
+        )
+    except pl.exceptions.ComputeError:
+        return None
+    if len(table) < body.count("\n"):
+        values = pl.col(columns).str
+        swallowed = values.contains("\n") & (values.count_matches(separator, literal=True) >= len(columns) - 2)
+        return None if table.select(pl.any_horizontal(swallowed).any()).item() else table
+    return table
 
 
 def _split_header(text: str, check_header: Callable[[list[str]], object]) -> tuple[str, list[str], int, str]:

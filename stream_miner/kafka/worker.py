@@ -169,7 +169,5 @@ async def run_worker(config: Config) -> None:
     worker = Worker(config, await partition_counts(config, *astuple(Topics.of(config))))
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, worker.stop)
-    # A fetch makes tens of thousands of short-lived objects, each thousand of which would start a collection.
-    gc.freeze()
-    gc.set_threshold(200_000, 20, 20)
+    gc.freeze()  # the collector need never look through the imported modules again
     await worker.run()

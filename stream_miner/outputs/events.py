@@ -4,12 +4,16 @@ import heapq
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import orjson
+
 from stream_miner.miners.interface import Changes, Ending, Json, Pattern
 from stream_miner.tracks.window import Window, format_time
 
 EVENT_VERSION = 1
-MAX_LIST = 5000
+MAX_LIST, MAX_LIST_BYTES = 5000, 350_000
 """Longer lists are cut, so that an event fits in a Kafka message."""
+_SHORT_LIST = 3
+"""So few items are not worth measuring."""
 
 Event = dict[str, Any]
 """A GeoJSON Feature. Events share their geometry and lists, so treat them as read-only."""
@@ -116,8 +120,8 @@ class Ledger:
         if geometry is not state.geometry:
             properties["cut"] = True
         for field, value in state.properties.items():
-            if type(value) is list and len(value) > MAX_LIST:
-                properties[field], properties["cut"] = value[:MAX_LIST], True
+            if type(value) is list and len(value) > _SHORT_LIST and (kept := _cut_list(value)) is not value:
+                properties[field], properties["cut"] = kept, True
         return self._event(name, key, geometry, properties)
 
     def _event(self, name: str, key: str, geometry: Json | None, properties: Json) -> Event:
@@ -140,8 +144,15 @@ class Ledger:
         }
 
 
+def _cut_list(items: list[Any]) -> list[Any]:
+    kept = items if len(items) <= MAX_LIST else items[:MAX_LIST]
+    while isinstance(kept[0], str | dict) and len(kept) > 1 and len(orjson.dumps(kept)) > MAX_LIST_BYTES:
+        kept = kept[: len(kept) // 2]
+    return kept
+
+
 def _cut_geometry(geometry: Json | None) -> Json | None:
-    if geometry is None or geometry["type"] == "Point":
+    if geometry is None or geometry["type"] in ("Point", "Polygon"):
         return geometry
     coordinates = geometry["coordinates"]
     if geometry["type"] in ("LineString", "MultiPoint"):

@@ -91,7 +91,7 @@ _OPTIONAL = {
         "description": "Why it ended; or `expiry` on a change that only old points leaving caused.",
     },
     "replaced_by": field("string", "The id of the pattern that took its place."),
-    "cut": {"const": True, "description": f"A list or the geometry was cut at {MAX_LIST} items. Counts are exact."},
+    "cut": {"const": True, "description": "A list or the geometry was cut to fit a message. Counts are exact."},
 }
 
 

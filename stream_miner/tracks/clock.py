@@ -94,11 +94,9 @@ class Clock:
         return due_ms
 
     def _source(self, pane: Pane) -> Source:
-        if len(self.sources) != sum(pane.partitions.values()) or any(
-            f"{topic}/{count - 1}" not in self.sources for topic, count in pane.partitions.items()
-        ):
-            names = [f"{topic}/{n}" for topic, count in pane.partitions.items() for n in range(count)]
-            self.sources = {name: self.sources.get(name) or Source() for name in names}
+        for topic, count in pane.partitions.items():
+            if f"{topic}/{count - 1}" not in self.sources:  # a topic can gain partitions, but never lose any
+                self.sources = {**{f"{topic}/{number}": Source() for number in range(count)}, **self.sources}
         return self.sources[f"{pane.topic}/{pane.partition}"]
 
     def _start_replay(self, source: Source) -> None:

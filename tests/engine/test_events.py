@@ -66,6 +66,14 @@ def test_long_lists_are_cut_and_counts_stay_exact(monkeypatch):
     assert (route["cut"], route["length_m"]) == (True, 900.0)
 
 
+def test_a_huge_group_with_long_names_fits_a_message():
+    fixes = [fix(f"{name:0250}", 0, 0) for name in range(6000)]
+    miner = {"kind": "colocation", "min_tiles": 1, "min_places": 1}
+    event = mine_points(points_of(fixes), load_config({"miners": {"m": miner}})).events[0]
+    assert (event["properties"]["member_count"], event["properties"]["cut"]) == (6000, True)
+    assert len(orjson.dumps(event)) < 400_000
+
+
 def test_split_by_mines_each_value_alone():
     fixes = [
         row for n, firm in enumerate(["x", "x", "y", "y", "y", "z", "", ""]) for row in drive(str(n), n, firm=firm)
@@ -109,6 +117,7 @@ def test_a_miner_can_have_its_own_window():
     ("miners", "reasons", "supports"),
     [
         ({"r": {"kind": "route", "min_support": 3}}, {"below_threshold"}, [3, 4]),
+        ({"r": {"kind": "convoy"}}, {"miner_removed"}, []),
         ({"other": {"kind": "route", "min_support": 4}}, {"miner_removed"}, [4]),
     ],
 )
@@ -120,4 +129,6 @@ def test_changed_settings_end_what_no_longer_holds(miners, reasons, supports):
     after.catch_up(before.end_ms)
     events = after.recall(before.memory()) + [event for slide in after.feed(second) for event in slide.events]
     assert {event["reason"] for event in named(events, "ended")} == reasons
+    numbers = [event["properties"]["seq"] for event in events if event["properties"]["miner"] == "r"]
+    assert numbers == list(range(numbers[0], numbers[0] + len(numbers)))
     assert sorted(event["properties"]["support"] for event in apply_events(standing, events).values()) == supports

@@ -85,6 +85,18 @@ def test_a_bad_row_is_counted_and_the_rest_are_kept(read, line, reason):
     assert (found, tally.rejected) == (ROWS, {reason: 1})
 
 
+def test_two_stray_quotes_swallow_no_row_but_a_note_may_have_two_lines(read):
+    found, tally = read(CLEAN.replace("\n007", '\n"a,1704096000,41,-8\n007') + 'b",1704096000,91,-8\n')
+    assert (found, tally.rejected.total()) == (ROWS, 2)
+    found, tally = read(CLEAN.replace("lon\n", "lon,note\n").replace("-8.25", '-8.25,"one, and\ntwo"'))
+    assert (found, tally.rejected) == (ROWS, {})
+
+
+def test_ids_that_are_not_utf_8_stay_distinct(read):
+    found, _ = read(CLEAN.replace("007", "é").replace("\n7", "\nè").encode("latin-1"))
+    assert [row[0] for row in found] == ["\\xe9", "\\xe8"]
+
+
 def test_a_rejection_says_which_line(read):
     assert "log.csv line 5" in read(f"Title\n{CLEAN}a,noon,41,-8\n")[1].explain(Reason.bad_time)
     assert "log.ndjson line 4" in read(TABLE.write_ndjson() + "\n{bad\n", "log.ndjson")[1].explain(Reason.malformed)

@@ -27,19 +27,25 @@ class Counter:
         self.symbols = Numbering(np.dtype([("key", "i8")]))
         self.tree = Tree()
         self._signatures = np.empty(0, np.int64)
-        self._updatable = False
+        self._updatable = self._worth_keeping = False
         self._renew_at = self._floor = 0
 
     def update(self, database: Database, min_support: int) -> Ints | None:
         """The nodes of the frequent sequences: all, or more than `max_patterns`. None if overloaded."""
-        hashes, updatable = signatures(database), self._updatable and len(self.tree.nodes) < self._renew_at
+        hashes = signatures(database)
+        gone, new = (
+            np.flatnonzero(~np.isin(*pair)) for pair in ((self._signatures, hashes), (hashes, self._signatures))
+        )
+        # A changed member is walked twice, and growing visits the others too. So past a point, afresh is cheaper.
+        self._worth_keeping = self._live and len(gone) + len(new) <= len(hashes) // 2 + 10
+        updatable = self._updatable and self._worth_keeping and len(self.tree.nodes) < self._renew_at
         if updatable:
-            self._walk(REMOVE, np.flatnonzero(~np.isin(self._signatures, hashes)))
+            self._walk(REMOVE, gone)
         else:
             self.symbols = Numbering(np.dtype([("key", "i8")]))
         self.stops = Stops(database.starts, self.symbols.number(database.symbols)[0], *database[3:])
         if updatable:
-            self._walk(ADD, np.flatnonzero(~np.isin(hashes, self._signatures)))
+            self._walk(ADD, new)
         self._signatures = hashes
         floor = max(min_support, self._floor)
         found = self._frequent(floor, True) if updatable else None
@@ -67,7 +73,7 @@ class Counter:
             if high - low <= 1:
                 return None
             floor = min((low + high) // 2, 2 * floor)
-        if keep_all := self._live and len(self.tree.nodes) < _MOST_KEPT_PREFIXES // 2:
+        if keep_all := self._worth_keeping and len(self.tree.nodes) < _MOST_KEPT_PREFIXES // 2:
             self.tree = Tree()
             found = self._frequent(floor, True)
         self._updatable, self._floor = keep_all, floor if floor > min_support else 0

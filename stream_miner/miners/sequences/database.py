@@ -44,9 +44,10 @@ class WindowStops:
         self._waiting.append(stops[stops[self._settings.member] != NO_TRIP])
 
     def settle(self, oldest_ms: int) -> None:
-        kind, found = self._settings.member, np.concatenate([self._found, *self._waiting])
-        found = found.take(np.lexsort((found["ts_ms"], found[kind])))
-        latest = np.ones(len(found), np.bool_)  # a stop that went on is listed again, and the sort is stable
+        kind, waiting = self._settings.member, np.concatenate([self._found[:0], *self._waiting])
+        waiting = waiting.take(np.lexsort((waiting["ts_ms"], waiting[kind])))
+        found = _interleave(self._found, self._found[kind], waiting, waiting[kind])
+        latest = np.ones(len(found), np.bool_)  # a stop that went on is listed again, after its older self
         latest[:-1] = (found[kind][1:] != found[kind][:-1]) | (found["ts_ms"][1:] != found["ts_ms"][:-1])
         self._found = found = found.take(np.flatnonzero(latest & (found["tf_ms"] >= oldest_ms)))
         self._waiting = []
@@ -72,6 +73,21 @@ class WindowStops:
 
     def _label(self, place: int) -> str:
         return as_text(self._query.places.attribute(place, self._settings.level))
+
+
+@kernel
+def _interleave(old: Records, old_members: Ints, new: Records, members: Ints) -> Records:
+    """Two arrays that are in order of member and start, as one."""
+    both, at = np.empty(len(old) + len(new), old.dtype), 0
+    for row in range(len(new) + 1):
+        while at < len(old) and (
+            row == len(new) or (old_members[at], old[at]["ts_ms"]) <= (members[row], new[row]["ts_ms"])
+        ):
+            both[at + row] = old[at]
+            at += 1
+        if row < len(new):
+            both[at + row] = new[row]
+    return both
 
 
 @kernel

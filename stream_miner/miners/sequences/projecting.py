@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Floats, Ints, Record, Records, inline, leaf, popcount
+from stream_miner.kernels import Floats, Ints, Record, Records, inline, leaf, popcount, widen
 from stream_miner.query.compiled import MAX_VARIABLES, Automaton
 from stream_miner.query.values import TEXT_FROM
 
@@ -56,46 +56,47 @@ class Arena(NamedTuple):
 def project(stops: Stops, rules: Rules, arena: Arena, head: int, top: int) -> tuple[int, int]:
     """Extend the list at `head`, with new entries from `top` on. Returns the symbols seen, and the new top or NONE."""
     entries, automaton, seen = arena.entries, rules.automaton, 0
-    free = rules.max_gap == ANY and rules.max_leg_ms == ANY
+    free, has_variables = rules.max_gap == ANY and rules.max_leg_ms == ANY, len(automaton.uses) > 0
+    known_states = known_follow = 0
     while head != NONE:
-        member, at_start = entries[head]["member"], entries[head]["before"] == NONE
-        stop, end = entries[head]["stop"] + 1, stops.starts[member + 1]
-        while stop < end and head != NONE and entries[head]["member"] == member:
-            source = head
-            while source != NONE and entries[source]["member"] == member and entries[source]["stop"] < stop:
-                entry = entries[source]
-                if not (free or at_start) and (
-                    stop - entry["stop"] - 1 > rules.max_gap
-                    or stops.ts_ms[stop] - stops.tf_ms[entry["stop"]] > rules.max_leg_ms
-                ):
-                    head = entry["next"]  # no later stop is in its reach either
-                else:
-                    matched = entry["states"] & stops.states[stop]
-                    while matched:
-                        # The states without variables move together. Each other binds its own.
-                        plain = matched & ~automaton.with_variables
-                        states = plain if plain else matched & -matched
-                        matched ^= states
-                        if top == len(entries):
-                            return seen, NONE
-                        if not len(automaton.uses) or _bind(
-                            automaton, arena.bindings, (source, top), states, stops.values[stop]
-                        ):
-                            child = arena.children[stops.symbols[stop]]
-                            arena.seen[seen] = stops.symbols[stop]
-                            seen += child["alive"] == 0
-                            new = entries[top]
-                            new["member"], new["stop"], new["next"], new["before"] = member, stop, NONE, source
-                            new["states"], new["accepts"] = (
-                                _follow(automaton.follow, states),
-                                states & automaton.last != 0,
-                            )
-                            top += _append(arena, child, top, free, len(automaton.uses) > 0)
+        first = entries[np.uint32(head)]
+        member, unlimited, others = first["member"], free or first["before"] == NONE, widen(first["next"])
+        while others != NONE and entries[np.uint32(others)]["member"] == member:
+            others = entries[np.uint32(others)]["next"]
+        for stop in range(first["stop"] + 1, stops.starts[np.uint32(member + 1)]):
+            at, source = np.uint32(stop), head
+            while source != others and entries[np.uint32(source)]["stop"] < stop:
+                entry = entries[np.uint32(source)]
+                matched = entry["states"] & stops.states[at]
+                if not unlimited and not _in_reach(stops, rules, entry["stop"], stop):
+                    head, matched = entry["next"], 0  # no later stop is in its reach either
+                while matched:
+                    # The states without variables move together. Each other binds its own.
+                    plain = matched & ~automaton.with_variables
+                    states = plain if plain else matched & -matched
+                    matched ^= states
+                    if top == len(entries):
+                        return seen, NONE
+                    if has_variables and not _bind(automaton, arena.bindings, (source, top), states, stops.values[at]):
+                        continue
+                    if states != known_states:
+                        known_states, known_follow = states, _follow(automaton.follow, states)
+                    child, new = arena.children[np.uint32(stops.symbols[at])], entries[np.uint32(top)]
+                    arena.seen[np.uint32(seen)] = stops.symbols[at]
+                    seen += child["alive"] == 0
+                    new["member"], new["stop"], new["next"], new["before"] = member, stop, NONE, source
+                    new["states"], new["accepts"] = known_follow, states & automaton.last != 0
+                    top += _append(arena, child, top, free, has_variables)
                 source = entry["next"]
-            stop += 1
-        while head != NONE and entries[head]["member"] == member:
-            head = entries[head]["next"]
+            if head == others:
+                break
+        head = others
     return seen, top
+
+
+@inline
+def _in_reach(stops: Stops, rules: Rules, before: int, stop: int) -> bool:
+    return bool(stop - before - 1 <= rules.max_gap and stops.ts_ms[stop] - stops.tf_ms[before] <= rules.max_leg_ms)
 
 
 @inline
@@ -128,24 +129,25 @@ def _bind(automaton: Automaton, bindings: Floats, rows: tuple[int, int], states:
 @inline
 def _append(arena: Arena, child: Record, top: int, free: bool, has_variables: bool) -> bool:
     """Add the entry at `top` to an extension, unless the member has one that can do all that it can."""
-    entries, new = arena.entries, arena.entries[top]
+    entries, new = arena.entries, arena.entries[np.uint32(top)]
     if child["alive"] and child["member"] == new["member"]:
         other = child["own"]
         while other != NONE:
-            same = (free or entries[other]["stop"] == new["stop"]) and entries[other]["accepts"] >= new["accepts"]
+            old = entries[np.uint32(other)]
+            same = (free or old["stop"] == new["stop"]) and old["accepts"] >= new["accepts"]
             for variable in range(MAX_VARIABLES if has_variables else 0):
                 one, two = arena.bindings[other, variable], arena.bindings[top, variable]
                 same = same and (one == two or (np.isnan(one) and np.isnan(two)))
-            if same and new["states"] & ~entries[other]["states"] == 0:
+            if same and new["states"] & ~old["states"] == 0:
                 return False
-            other = entries[other]["next"]
+            other = old["next"]
         if not free and entries[child["own"]]["stop"] != new["stop"]:
             child["own"] = top
     else:
         child["member"], child["own"] = new["member"], top
         child["alive"] += 1
     if child["tail"]:
-        entries[child["tail"]]["next"] = top
+        entries[np.uint32(child["tail"])]["next"] = top
     else:
         child["head"] = top
     child["tail"] = top

@@ -27,7 +27,7 @@ ON_THE_WAY, MATCHES = 1, 2
 
 _STATE = np.dtype([(name, "i8") for name in ("nodes", "waiting", "matched", "grown", "need")])
 _FRAME = np.dtype([(name, "i8") for name in ("node", "head", "top")])
-_ENTRIES, _NODES, _MATCHES = 1, 2, 3
+_ENTRIES, _NODES = 1, 2
 
 
 class Walk(NamedTuple):
@@ -45,7 +45,7 @@ class _Work(NamedTuple):
     nodes: Records
     table: Ints
     frames: Records
-    matches: Ints
+    matches: Records
     symbol_keys: Ints
 
 
@@ -69,7 +69,10 @@ class Tree:
         symbols, size = len(symbol_keys), 2 * len(members) + 4 * len(stops.symbols) + 64
         entries, state = np.empty(size, ENTRY), np.array([(self._count, 1, 0, 0, 0)], _STATE)
         bindings = np.full((size if len(rules.automaton.uses) else 0, MAX_VARIABLES), np.nan)
-        frames, matches = np.empty(symbols * rules.max_stops + 1, _FRAME), np.empty((0, rules.max_stops + 1), np.int64)
+        frames, listed = np.empty(symbols * rules.max_stops + 1, _FRAME), self.nodes["wanted"] & MATCHES != 0
+        matches = np.empty(
+            (self.nodes["support"][listed].sum(), self.nodes["depth"][listed].max(initial=0) + 1), np.int32
+        )
         frames[0] = 0, _start(entries, stops.starts, members, rules.automaton.first), len(members) + 1
         while True:
             arena = Arena(entries, bindings, np.zeros(symbols, CHILD), np.empty(symbols + 1, np.int64))
@@ -77,8 +80,6 @@ class Tree:
             self._count, need = int(state["nodes"][0]), state["need"][0]
             if need == _ENTRIES:
                 entries, bindings = grown(entries, len(entries) + 1), grown(bindings, 2 * len(bindings))
-            elif need == _MATCHES:
-                matches = grown(matches, len(matches) + len(members))
             elif need == _NODES:
                 self._nodes = grown(self._nodes, self._count + symbols)
                 self._table = rehashed(self._table, 2 << (len(self._nodes) - 1).bit_length())
@@ -114,9 +115,6 @@ def _walk(stops: Stops, rules: Rules, arena: Arena, work: _Work, walk: Walk) -> 
         frame = work.frames[state["waiting"] - 1]
         row, node = frame["node"], work.nodes[frame["node"]]
         if node["wanted"] & MATCHES:
-            if state["matched"] + node["support"] > len(work.matches):
-                state["need"] = _MATCHES
-                return
             _list_matches(arena.entries, frame, work)
             node["wanted"] ^= MATCHES
         if walk.action == GROW and not node["wanted"]:
