@@ -86,17 +86,18 @@ def replay(
 
 @app.command()
 def query(
-    logs: Logs,
-    expression: Annotated[str, typer.Argument(metavar="EXPRESSION", help="Such as \"[ID='H1'].[]\".")],
+    arguments: Annotated[list[str], typer.Argument(metavar="LOG... EXPRESSION", help="Such as \"[ID='H1'].[]\".")],
     config: ConfigFile = None,
     miner: Annotated[str | None, typer.Option(metavar="NAME", help="The sequence miner whose stops to use.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="The matching stops. Default: print.")] = None,
     stops: Annotated[Path | None, typer.Option(metavar="FILE", help="Also export every stop.")] = None,
 ) -> None:
     """List the objects and stops that match. Files are .csv, .geojson or .ndjson."""
+    if len(arguments) < 2:
+        raise InputError("query needs a log and then an expression, such as '[].[]'")
     from stream_miner.cli import querying
 
-    querying.query(logs, expression, config, miner, (out, stops))
+    querying.query(list(map(Path, arguments[:-1])), arguments[-1], config, miner, (out, stops))
 
 
 @app.command()

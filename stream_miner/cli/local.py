@@ -27,7 +27,7 @@ _DEMO = {
 def mine(logs: list[Path], config_file: Path | None, out: Path | None, attractiveness: Path | None) -> None:
     config, tally = load_config(config_file), Tally()
     if out:
-        check_output(out, WRITERS, logs)
+        check_output(out, WRITERS, [*logs, *config.files])
     findings, write_attractiveness = Findings(config), attractiveness_writer(attractiveness, config, [*logs, out])
     with compile_notice():
         slide = mine_points(read_logs(logs, config, tally), config)
@@ -40,7 +40,7 @@ def mine(logs: list[Path], config_file: Path | None, out: Path | None, attractiv
 def replay(logs: list[Path], config_file: Path | None, out: Path | None, attractiveness: Path | None) -> None:
     config, tally = load_config(config_file), Tally()
     if out:
-        check_output(out, NDJSON_SUFFIXES, logs)
+        check_output(out, NDJSON_SUFFIXES, [*logs, *config.files])
     findings, write_attractiveness = Findings(config), attractiveness_writer(attractiveness, config, [*logs, out])
     points = read_logs(logs, config, tally)
     shown = out is not None or not sys.stdout.isatty()

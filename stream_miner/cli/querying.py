@@ -28,7 +28,7 @@ def query(
     compiled = compile_query(text, settings, config)
     for path, other in (files, files[::-1]):
         if path:
-            check_output(path, FEATURE_SUFFIXES, filter(None, [*logs, other]))
+            check_output(path, FEATURE_SUFFIXES, filter(None, [*logs, *config.files, other]))
     with compile_notice():
         cut = cut_trips(Tracks(), read_logs(logs, config, tally), config.trips, NEVER_MS, FOREVER_MS)
         found = answer(cut.fixes, compiled, settings, config)

@@ -1,6 +1,5 @@
 """The commands that talk to Kafka."""
 
-import asyncio
 import logging
 import sys
 import time
@@ -8,11 +7,10 @@ from collections.abc import Coroutine
 from pathlib import Path
 from typing import Any, TypeVar
 
-from aiokafka.errors import KafkaError
-
 from stream_miner.cli.display import EventPrinter, compile_notice, progress_bar, say
 from stream_miner.config import load_config
-from stream_miner.errors import InputError, ServiceError
+from stream_miner.errors import InputError
+from stream_miner.kafka import clients
 from stream_miner.kafka.subscribing import rejections, subscribe
 from stream_miner.kafka.topics import Topics, create_topics
 from stream_miner.outputs.attractiveness import attractiveness_writer
@@ -99,7 +97,4 @@ class _OutageNotice(logging.Handler):
 def _run(work: Coroutine[Any, Any, _T]) -> _T:
     logging.getLogger("aiokafka").addHandler(_OutageNotice())
     logging.getLogger("aiokafka").propagate = False
-    try:
-        return asyncio.run(work)
-    except KafkaError as error:
-        raise ServiceError(f"Kafka failed: {error}") from error
+    return clients.run(work)

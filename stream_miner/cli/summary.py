@@ -10,9 +10,9 @@ from stream_miner.outputs.events import Event, apply_event
 
 _LOOSEN = {
     "route": "lower its `min_support` or `min_length`, or raise its `tolerance`",
-    "sequence": "lower its `min_support`, or see what stops there are with `stream-miner query LOG '[]'`",
+    "sequence": "lower its `min_support` or enlarge its window; `stream-miner query LOG '[]'` shows the stops",
 }
-_LOOSEN_GROUPS = "lower its `min_members` or `min_tiles`, or make its `space` larger"
+_LOOSEN_GROUPS = "lower its `min_members`, `min_tiles`, `min_bins` or `min_places`, or enlarge its `space` or window"
 
 
 def say_rows(tally: Tally, outcome: str) -> None:
@@ -49,7 +49,10 @@ class Findings:
         standing = Counter(event["properties"]["miner"] for event in self.standing.values())
         for name, miner in self._config.miners.items():
             appeared, overloaded = self._counts[name, "appeared"], self._counts[name, "overloaded"]
-            parts = [f"{appeared:,} patterns" + (f" appeared, {standing[name]:,} stand at the end" if sliding else "")]
+            parts = [
+                f"{appeared:,} pattern{'s' * (appeared != 1)}"
+                + (f" appeared, {standing[name]:,} stand at the end" if sliding else "")
+            ]
             if overloaded:
                 parts.append(f"overloaded in {overloaded:,} windows" if sliding else "overloaded")
             if overloaded or not appeared:

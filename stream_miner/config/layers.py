@@ -1,5 +1,6 @@
 """The `[layers.NAME]` tables, and the map layers that they name."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,9 @@ from typing import Any
 from pydantic import PrivateAttr
 
 from stream_miner.config.section import Section
+
+WHOLE_NUMBER = r"^(-?\d+)\.0+$"
+"""31.0 is 31: one export writes a whole number each way."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +40,11 @@ class LayerSettings(Section):
 def as_text(value: Any) -> str:
     """An attribute's value as text, or "" if it is missing.
 
-    >>> [as_text(value) for value in (7, 7.0, " 007", None, float("nan"))]
+    >>> [as_text(value) for value in (7, "7.0", " 007", None, float("nan"))]
     ['7', '7', '007', '', '']
     """
     if value is None or value != value:
         return ""
     if isinstance(value, bool):
         return str(value).lower()
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value).strip()
+    return re.sub(WHOLE_NUMBER, r"\1", str(value).strip())

@@ -109,6 +109,8 @@ class GroupSettings(MinerSettings):
             "`chain` and `min_speed` apply only to `near`": not near and {"chain", "min_speed_ms"} & given,
             "`active_within` applies only to a convoy with absolute bins": "active_within_ms" in given
             and not (absolute and self.kind == "convoy"),
+            "the day or week has fewer bins than `min_bins`": self.time
+            and 0 < self.time.period_ms < self.min_bins * self.time.size_ms,
             "at most four `features` can be numeric": sum(not isinstance(item, str) for item in self.features) > 4,
         }
         for message, wrong in problems.items():

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from stream_miner.config.cubes import CubeSettings
@@ -76,6 +76,8 @@ class Config(BaseSettings):
     functions: Path | None = None
     miners: dict[Name, AnyMinerSettings] = Field(min_length=1)
 
+    _files: list[Path] = PrivateAttr(default_factory=list)
+
     @classmethod
     def settings_customise_sources(
         cls,
@@ -103,6 +105,11 @@ class Config(BaseSettings):
                 if layer not in self.layers:
                     raise ValueError(f"miners.{name}.places: there is no table [layers.{layer}]")
         return self
+
+    @property
+    def files(self) -> list[Path]:
+        """The layers and other files that were read for it, which no output may replace."""
+        return self._files
 
     @property
     def zone(self) -> ZoneInfo:

@@ -1,6 +1,7 @@
 """Map layers: any vector format that GDAL reads, GeoParquet, or a table with coordinates."""
 
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +65,7 @@ def _read_table(path: Path) -> _Read:
     blank = table.select(pl.all_horizontal(pl.col(lat_name, lon_name).str.strip_chars().fill_null("") == ""))
     missing = blank.to_series().to_numpy()
     for row in np.flatnonzero((~np.isfinite(lat + lon) & ~missing) | (table[REASON].to_numpy() > 0))[:1]:
-        raise InputError(f"line {table[LINE][int(row)]} has no usable position, or too many values")
+        raise InputError(f"line {table[LINE][int(row)]} has no usable position, or the wrong number of values")
     geometries = shapely.points(lon, lat)
     geometries[missing] = None
     return geometries, table.drop(LINE, REASON).to_dict(as_series=False), None
@@ -89,13 +90,22 @@ def _read_with_gdal(path: Path, layer: str | None) -> _Read:
         names = [name for name, _ in pyogrio.list_layers(source)]
         if layer is None and len(names) > 1:
             raise InputError(f"it has several layers; set `layer` to one of {', '.join(names)}")
+        read = partial(pyogrio.raw.read, source, layer=layer, datetime_as_string=True)
         with warnings.catch_warnings(action="ignore"):
-            meta, _, geometries, columns = pyogrio.raw.read(source, layer=layer, datetime_as_string=True)
+            meta, fids, geometries, columns = read(return_fids=True)
+            attributes = {}
+            for name, declared, column in zip(meta["fields"], meta["dtypes"], columns, strict=True):
+                values = column.astype(object)
+                if column.dtype.kind == "f" and not declared.startswith("float") and (given := ~np.isnan(column)).any():
+                    # A missing value has turned flags and whole numbers into floats. Read the others alone.
+                    values[given] = read(columns=[name], fids=fids[given], read_geometry=False)[3][0].tolist()
+                attributes[str(name)] = values.tolist()
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
         raise InputError(f"cannot be read: {error}") from None
     if geometries is None:
         raise InputError("it has no geometry")
-    attributes = {str(name): column.tolist() for name, column in zip(meta["fields"], columns, strict=True)}
+    if not find(attributes, "id"):
+        attributes["id"] = fids.tolist()
     return shapely.from_wkb(geometries, on_invalid="fix"), attributes, meta["crs"]
 
 
@@ -109,11 +119,11 @@ def _in_degrees(geometries: Any, crs: Any) -> Any:
 
 
 def _ids(attributes: dict[str, list[Any]], chosen: str | None, count: int) -> list[str]:
-    column = find(attributes, chosen) if chosen else find(attributes, "id") or find(attributes, "stop_id")
+    column = find(attributes, chosen) if chosen else find(attributes, "stop_id") or find(attributes, "id")
     if column is None:
         if chosen:
             raise InputError(f"`id` names {chosen!r}, but the columns are {', '.join(attributes)}")
-        return [str(row + 1) for row in range(count)]
+        return [str(row) for row in range(count)]
     ids = [as_text(value) for value in attributes[column]]
     seen = {""}
     for row, name in enumerate(ids):

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from stream_miner.config import Config
+from stream_miner.config.layers import WHOLE_NUMBER
 from stream_miner.inputs.names import Names, find
 from stream_miner.inputs.times import parse_times
 from stream_miner.kernels import Floats, Ints
@@ -81,8 +82,7 @@ def _texts(values: pl.Series) -> pl.Series:
 
 
 def _attribute(values: pl.Series) -> pl.Series:
-    """31.0 is 31: one export writes a whole number each way."""
-    return _texts(values).str.replace(r"^(-?\d+)\.0+$", "$1")
+    return _texts(values).str.replace(WHOLE_NUMBER, "$1")
 
 
 def _shared(texts: pl.Series) -> Texts:

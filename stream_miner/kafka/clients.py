@@ -1,11 +1,12 @@
 """Connections to Kafka, with the settings that every command shares."""
 
-from collections.abc import AsyncIterator, Iterable
+import asyncio
+from collections.abc import AsyncIterator, Coroutine, Iterable
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
-from aiokafka.errors import KafkaConnectionError
+from aiokafka.errors import KafkaConnectionError, KafkaError
 
 from stream_miner.config import Config
 from stream_miner.errors import ServiceError
@@ -13,7 +14,17 @@ from stream_miner.errors import ServiceError
 Record = Any
 """An `aiokafka.ConsumerRecord`."""
 
+_T = TypeVar("_T")
+
 FETCH_BYTES = 4 << 20
+
+
+def run(work: Coroutine[Any, Any, _T]) -> _T:
+    """Run a command's coroutine, with Kafka's errors as ours."""
+    try:
+        return asyncio.run(work)
+    except KafkaError as error:
+        raise ServiceError(f"Kafka failed: {error}") from error
 
 
 def connection_options(config: Config) -> dict[str, Any]:

@@ -28,7 +28,7 @@ def attractiveness_writer(
 ) -> Callable[[Iterable[Event]], None]:
     """Checks the request now. The function that it returns writes a table or a layer, if `path` is given."""
     if path:
-        check_output(path, FEATURE_SUFFIXES, filter(None, others))
+        check_output(path, FEATURE_SUFFIXES, [*filter(None, others), *config.files])
         _miners_with_cells(config)
 
     def write(patterns: Iterable[Event]) -> None:

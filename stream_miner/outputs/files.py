@@ -68,7 +68,7 @@ def check_output(path: Path, suffixes: Iterable[str], inputs: Iterable[Path]) ->
     if not path.parent.is_dir() or path.is_dir():
         raise InputError(f"{path}: name a file in a folder that exists")
     if any(path.resolve() == source.resolve() for source in inputs):
-        raise InputError(f"{path}: this is one of the logs or outputs; choose another name")
+        raise InputError(f"{path}: this is one of the logs, layers or outputs; choose another name")
 
 
 @contextmanager

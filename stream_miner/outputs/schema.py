@@ -79,7 +79,7 @@ _SLIDE = {
 }
 
 _SLIDE_OPTIONAL = {
-    "advice": field("string", "What to change, when the miner is overloaded or its `where` matches nothing."),
+    "advice": field("string", "What to change, when the miner is overloaded or has nothing to mine."),
     "missing_features": _count("The points of this slide that lack one of the miner's `features`."),
 }
 

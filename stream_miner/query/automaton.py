@@ -55,6 +55,15 @@ def states_in(mask: int) -> list[int]:
     return [state for state in range(mask.bit_length()) if mask >> state & 1]
 
 
+def fewest_stops(positions: Positions) -> int:
+    reached, count = positions.first, 1
+    while not reached & positions.last:
+        for state in states_in(reached):
+            reached |= positions.follow[state]
+        count += 1
+    return count
+
+
 def bound_before(positions: Positions, binds: list[set[str]]) -> list[set[str]]:
     """For each state, the variables that every way to it has given a value."""
     every = set().union(*binds)

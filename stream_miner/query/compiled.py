@@ -11,8 +11,8 @@ from stream_miner.config import Config
 from stream_miner.config.miners import SequenceSettings
 from stream_miner.errors import InputError
 from stream_miner.kernels import Floats, Ints, Records
-from stream_miner.query.automaton import bound_before, positions_of
-from stream_miner.query.functions import bind
+from stream_miner.query.automaton import bound_before, fewest_stops, positions_of
+from stream_miner.query.functions import answers, bind
 from stream_miner.query.syntax import Mistake, Node, known, parse
 from stream_miner.query.tables import Tables
 from stream_miner.query.values import (
@@ -85,6 +85,8 @@ class Query:
         for table in program.children[:-1]:
             self._tables.define(table)
         positions = positions_of(program.children[-1])
+        if (fewest := fewest_stops(positions)) > settings.max_stops:
+            raise Mistake(program.children[-1], f"a match needs {fewest} stops; raise `max_stops`")
         for state, constraint in enumerate(positions.constraints):
             for test in sorted(constraint.children, key=lambda test: test.children[1:2] != ["="]):
                 self._add_test(state, *test.children)
@@ -139,7 +141,10 @@ class Query:
         if other is not None and is_variable:
             value = len(self._uses)
             self._uses.append((state, other, operator))
-        elif other is not None and not is_call:
+        elif other is not None and is_call:
+            if operator in ("=", "!=") and (possible := answers(term)):
+                value = known(other, possible, "result")
+        elif other is not None:
             if name in TIME_ATTRIBUTES:
                 value = time_literal(name, other, self._config.zone)
             elif name in ("ID", "categoryName") and operator == "=" and (values := self.places.values(name)):

@@ -17,9 +17,11 @@ def select_members(query: Node, cubes: dict[str, CubeSettings]) -> tuple[CubeSet
     levels = cube.dimensions[known(dimension, cube.dimensions, "dimension")]
     members = cube.facts[levels[known(level, levels, "level")]]
     rows: Iterable[int] = range(len(members))
+    by_dimension = defaultdict(list)
     for path in slices:
-        for column, member in _slice(cube, path):
-            rows = [row for row in rows if cube.facts[column][row] == member]
+        by_dimension[path.children[0]].append(_slice(cube, path))
+    for paths in by_dimension.values():  # several members of one dimension add up
+        rows = [row for row in rows if any(all(cube.facts[name][row] == own for name, own in path) for path in paths)]
     if chosen.data != "filter":
         return cube, {members[row] for row in rows}
     _, path, symbol, limit = chosen.children

@@ -26,9 +26,10 @@ _SIGNATURES = {
     "short_distance": "geom, table.column",
     "within_distance": "geom, table.column, '500m'",
 }
+_RANGES = ("Early Morning", "Morning", "Afternoon", "Evening")
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _OF_A_TIME: dict[str, Callable[[time], Any]] = {
-    "range": lambda moment: ("Early Morning", "Morning", "Afternoon", "Evening")[moment.hour // 6],
+    "range": lambda moment: _RANGES[moment.hour // 6],
     "hour": lambda moment: moment.hour,
 }
 _OF_A_DATE: dict[str, Callable[[date], Any]] = {
@@ -37,6 +38,15 @@ _OF_A_DATE: dict[str, Callable[[date], Any]] = {
     "month": lambda day: day.month,
     "quarter": lambda day: (day.month + 2) // 3,
     "year": lambda day: day.year,
+}
+_ANSWERS = {
+    "range": _RANGES,
+    "weekday": _DAYS,
+    "dayType": ("Weekday", "Weekend"),
+    **{
+        level: tuple(map(str, span))
+        for level, span in (("hour", range(24)), ("month", range(1, 13)), ("quarter", range(1, 5)))
+    },
 }
 _GEOD = Geod(ellps="WGS84")
 _registered: dict[str, Callable[..., Any]] = {}
@@ -76,6 +86,16 @@ def bind(call: Node, tables: Tables, config: Config, short_distance_m: float) ->
     except ValueError as error:
         raise Mistake(arguments[1], str(error)) from None
     return partial(_is_within, tree, distance_m)
+
+
+def answers(call: Node) -> tuple[str, ...] | None:
+    """All that a valid call can give, where that is a short list."""
+    name, attribute, *arguments = call.children
+    if name == "rollup":
+        return _ANSWERS.get(text_of(arguments[0])) if attribute in TIME_ATTRIBUTES else None
+    if name == "compares":
+        return "less", "equal", "greater than"
+    return ("true", "false") if name in _SIGNATURES else None
 
 
 def _call_own(name: str, function: Callable[..., Any], arguments: list[Any], value: Any) -> Any:

@@ -60,7 +60,7 @@ NUMBER: /-?\d+(\.\d+)?/
 _WORDS = {
     "$END": "the end",
     "_AND": "AND",
-    "REPEAT": "* + ?",
+    "REPEAT": "`*` `+` `?`",
     "OPERATOR": "a comparison such as =",
     "VARIABLE": "a @variable",
     "NAME": "a name",
@@ -117,9 +117,12 @@ def parse(text: str) -> Node:
         problem = "this quote is never closed" if error.char in "'\"" else f"{error.char!r} cannot stand here"
         raise Mistake(error.pos_in_stream or 0, problem) from None
     except UnexpectedToken as error:
-        expected = sorted(_WORDS.get(name) or _parser().get_terminal(name).pattern.value for name in error.accepts)
+        expected = sorted(
+            _WORDS.get(name) or f"`{_parser().get_terminal(name).pattern.value}`" for name in error.accepts
+        )
         where = len(text.rstrip()) if error.token.type == "$END" else error.token
-        raise Mistake(where, f"expected {' or '.join(expected)}") from None
+        hint = "; for either of two constraints, write […] | […]" if error.token.lower() == "or" else ""
+        raise Mistake(where, f"expected {' or '.join(expected)}{hint}") from None
     level: list[Node] = [program]
     for _ in range(MAX_DEPTH):
         level = [child for node in level for child in node.children if isinstance(child, Tree)]

@@ -9,6 +9,7 @@ import shapely
 from pyproj import CRS, Transformer
 
 from stream_miner.config import load_config
+from stream_miner.config.layers import as_text
 from stream_miner.errors import InputError
 
 LON, LAT = [-8.61, -8.62], [41.15, 41.16]
@@ -70,3 +71,15 @@ def test_a_bad_layer_names_the_cause(tmp_path, text, settings, message):
     with pytest.raises(InputError, match=r"layers\.places: places\.csv: ") as caught:
         layer(tmp_path / "places.csv", **settings)
     assert message in str(caught.value)
+
+
+def test_a_missing_value_spoils_no_other_and_feature_ids_are_kept(tmp_path):
+    point = {"type": "Feature", "geometry": {"type": "Point", "coordinates": [1, 2]}}
+    features = [
+        {**point, "id": 202, "properties": {}},
+        {**point, "id": 101, "properties": {"open": True, "osm": 2**53 + 1}},
+    ]
+    (tmp_path / "p.geojson").write_bytes(orjson.dumps({"type": "FeatureCollection", "features": features}))
+    found = layer(tmp_path / "p.geojson")
+    rows = zip(found.ids, found.attributes["open"], found.attributes["osm"], strict=True)
+    assert sorted(list(map(as_text, row)) for row in rows) == [["101", "true", str(2**53 + 1)], ["202", "", ""]]

@@ -33,7 +33,8 @@ def row_of_cells(tmp_path):
     edges = [place(100 * cell - 50, 0)[1] for cell in range(1, 7)]
     rings = [[(a, south), (b, south), (b, north), (a, north), (a, south)] for a, b in pairwise(edges)]
     features = [
-        {"type": "Feature", "geometry": {"type": "Polygon", "coordinates": [ring]}, "properties": {}} for ring in rings
+        {"type": "Feature", "geometry": {"type": "Polygon", "coordinates": [ring]}, "properties": {"id": number}}
+        for number, ring in enumerate(rings, 1)
     ]
     (tmp_path / "row.geojson").write_bytes(orjson.dumps({"type": "FeatureCollection", "features": features}))
     return {"layers": {"row": {"path": tmp_path / "row.geojson"}}, "space": "layer:row", **PAPERS_RULES}

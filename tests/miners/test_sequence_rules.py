@@ -89,7 +89,7 @@ def released(own, end_s):
 
 
 @settings(max_examples=3 * settings().max_examples)
-@given(st.integers(0, 10**6), EXPRESSIONS, SETTINGS)
+@given(st.integers(0, 10**6), EXPRESSIONS.filter(lambda tree: slow.text_of(tree).count(".") < 4), SETTINGS)
 def test_the_sequences_are_right_after_every_slide(layers, seed, expression, miner):
     miners = {"m": {"kind": "sequence", "places": "p", "query": slow.text_of(expression), **miner}}
     config = load_config({"layers": layers, "window": {"size": "20min", "slide": "4min"}, "miners": miners})

@@ -75,6 +75,7 @@ CUBE = "regions IN (SELECT CUBE filter([Store].[Region].Members, [Measures].[Uni
         (TABLE.format("regions", "regions.ID = 'Capital' OR regions.ID = 'x'' OR ''1''=''1'"), "cas, eve"),
         (TABLE.format("regions", CUBE.format("= 3", "slice [Time].[2007]")), "cas, dan"),
         (TABLE.format("regions", CUBE.format("= 3", "slice [Time].[Year].[2007].[Q1]")), ""),
+        (TABLE.format("regions", CUBE.format("> 5", "slice [Time].[2007], [Time].[2008]")), "ann, bob, eve"),
         (TABLE.format("regions", CUBE.format("> 5", "")), "ann, bob, eve"),
     ],
 )
@@ -94,13 +95,16 @@ def test_more_of_the_language(matching, text, members):
         ("[containedBy(geom, region.geom)]", "the nearest is 'regions'"),
         ("[containedBy(geom)]", "write it as containedBy(geom, table.column)"),
         ("[containedBy(geom, regions.ID)]", "needs a column of geometries"),
-        ("[price='cheap'", "column 15: expected AND or ]"),
+        ("[price='cheap'", "column 15: expected AND or `]`"),
         ("[price='cheap]", "never closed"),
         ("[price=cheap]", "expected"),
         ("", "expected"),
         ("[__import__('os')]", "expected a name"),
         ("[star=@s]?.[star>@s]", "@s may have no value here"),
         ("[ts_date='03/04/2024']", "day or month first"),
+        ("[rollup(ts, 'range', 'Time')='morning']", "the nearest is 'Morning'"),
+        ("[price='cheap' OR star>4]", "write […] | […]"),
+        ("[]." * 10 + "[]", "needs 11 stops; raise `max_stops`"),
         ("[duration > 5]", "such as '10min'"),
         ("[rollup(ts_time, 'month', 'Time')=1]", "unknown level of ts_time"),
         (TABLE.format("regions", "rivers.kind = 'x'"), "unknown layer or table 'rivers'"),
@@ -134,6 +138,11 @@ def test_the_query_command_lists_matches_and_exports_stops(belgium, tmp_path):
     assert [f"{row['member']} {row['place']}" for row in rows] == ["cas H2", "cas R3", "cas A3", "eve H2", "eve H1"]
     assert (rows[0]["ts"], rows[0]["duration_s"]) == ("2008-10-10T12:00:00Z", "1200.0")
     assert len((tmp_path / "stops.csv").read_text().splitlines()) == 17
+
+
+def test_an_output_cannot_replace_a_layer(belgium):
+    result = run("query", "tourists.csv", "[]", "--config", "c.toml", "--stops", "hotels.geojson", cwd=belgium)
+    assert (result.returncode, "one of the logs, layers" in result.stderr) == (2, True)
 
 
 def test_a_miners_mistake_stops_any_command_at_start_up(belgium):

@@ -104,6 +104,8 @@ class GroupMiner:
             state = State(self._relation, self._members, self._tiles, self._ranking.closed, news.from_expiry)
             changes = self._standing.update(state, rows[:limit], min_members, first_bin)
             changes.summary = {"truncated": len(rows) > limit}
+        if self._settings.space.layer and self._present().any() and not len(self._relation.by_member.items):
+            changes.summary["advice"] = "no point is in a tile; check that the layer covers the data"
         if self._settings.features:
             changes.summary["missing_features"] = self._lacking
         return changes

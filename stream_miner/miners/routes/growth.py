@@ -9,7 +9,7 @@ import numpy as np
 
 from stream_miner.kernels import Ints, Records, kernel, leaf
 from stream_miner.miners.routes.bounds import bound_support
-from stream_miner.miners.routes.index import EVERY_ENTRY, NEVER, UNLIMITED, survey
+from stream_miner.miners.routes.index import EVERY_ENTRY, NEVER, UNLIMITED, put, survey
 from stream_miner.miners.routes.lines import alive_part
 from stream_miner.miners.routes.match import Span, enter, follow
 from stream_miner.miners.routes.proofs import Search
@@ -54,7 +54,7 @@ def _longest(search: Search, gap: Records, seeds: Ints) -> tuple[int, int, int]:
         trip, first = trips.store.vertices[alive_part(line)], line["first"]
         start, end = seeds[seed, 1] - first, seeds[seed, 2] - first
         bound, _ = bound_support(search.bitsets, trips, trip, Span(end, start), rules.support, (NEVER, UNLIMITED))
-        if bound < rules.min_support:
+        if bound < rules.min_support or trip[-1]["along_mm"] - trip[0]["along_mm"] <= best_mm:
             continue
         reached = _frequent_to(search, trip, Span(start, len(trip) - 1))
         if reached < end and seed > 0:
@@ -69,7 +69,7 @@ def _longest(search: Search, gap: Records, seeds: Ints) -> tuple[int, int, int]:
 
 @kernel
 def _frequent_to(search: Search, trip: Records, span: Span) -> int:
-    """The furthest vertex of a span to which it is frequent among the cache's candidates."""
+    """The furthest vertex of a span to which it is frequent among the cache's candidates, who become its supporters."""
     trips, rules = search.trips, search.rules
     limits = (EVERY_ENTRY, NEVER, UNLIMITED)
     _, count = survey(trips, trip, span, rules.support, search.bitsets.candidates, limits)
@@ -80,6 +80,9 @@ def _frequent_to(search: Search, trip: Records, span: Span) -> int:
     while segments > 0 and support < rules.min_support:
         segments -= 1
         support += reaching[segments]
+    search.bitsets.candidates[:] = 0
+    for line in trips.followers[:count]:
+        put(search.bitsets.candidates, line, trips.tallies[line]["reached"] >= segments)
     return span.origin + (segments if span.goal > span.origin else -segments)
 
 

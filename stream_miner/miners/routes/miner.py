@@ -17,7 +17,7 @@ from stream_miner.miners.routes.growth import grow
 from stream_miner.miners.routes.lines import VERTEX
 from stream_miner.miners.routes.match import SLACK_M, Reach, Span
 from stream_miner.miners.routes.projection import ENTERED, UNCHANGED, Projection, Turn
-from stream_miner.miners.routes.proofs import NO_GAP, Rules, Search, next_gap, unproven
+from stream_miner.miners.routes.proofs import NO_GAP, NO_ROUTE, Rules, Search, next_gap, unproven
 from stream_miner.miners.routes.routes import Route, RouteSet
 from stream_miner.miners.routes.thinning import KEPT, thin
 from stream_miner.miners.routes.trips import KEPT_FIX, TripWindow
@@ -111,7 +111,8 @@ class RouteMiner:
         return Turn(trips.index, trips.trips, trips.notes, self._support, trips.turn)
 
     def _search(self, rules: Rules) -> Search:
-        return Search(self._trips.index, self._routes.index, self._trips.bitsets, self._trips.proofs, rules)
+        trips = self._trips
+        return Search(trips.index, self._routes.index, trips.bitsets, trips.proofs, trips.named, rules)
 
     def _project_new_routes(self) -> list[str]:
         new = [route for route in self._routes.by_slot.values() if route.projection is None]
@@ -128,7 +129,7 @@ class RouteMiner:
                 changes.ended[route.key] = Ending("below_threshold")
 
     def _cover_gaps(self, rules: Rules) -> None:
-        slots = self._trips.longest_first(unproven(self._search(rules)))
+        slots = self._trips.longest_first(unproven(self._search(rules), NO_ROUTE))
         while (gap := next_gap(search := self._search(rules), slots)) != NO_GAP:
             slots = slots[gap[0] :]
             slot, (start, end) = grow(search, self._trips.trips["key"], int(slots[0]), Span(*gap[1:]))
@@ -154,7 +155,7 @@ class RouteMiner:
         self._routes.set_covering(route, False)
         search = self._search(rules)
         if route.needed_by is None or next_gap(search, np.array([route.needed_by])) == NO_GAP:
-            slots = unproven(search)
+            slots = unproven(search, route.slot)
             gap = next_gap(search, slots)
             route.needed_by = None if gap == NO_GAP else int(slots[gap[0]])
         self._routes.set_covering(route, True)

@@ -20,7 +20,7 @@ from stream_miner.kernels import Ints, Record, Records, Words, inline, kernel, l
 from stream_miner.miners.routes.bitsets import Bitsets
 from stream_miner.miners.routes.bounds import bound_support
 from stream_miner.miners.routes.grid import locate
-from stream_miner.miners.routes.index import EVERY_ENTRY, NEVER, Index, furthest, has, survey
+from stream_miner.miners.routes.index import EVERY_ENTRY, NEVER, Index, furthest, has, put, survey
 from stream_miner.miners.routes.match import Reach, Span
 
 PROOF = np.dtype([(name, "i4") for name in ("last", "end", "route", "bound", "cell", "visits", "cursor")])
@@ -28,6 +28,7 @@ PROOF = np.dtype([(name, "i4") for name in ("last", "end", "route", "bound", "ce
 is then its vertex count. `visits` and `cursor` are the cell's when `bound` was last brought up to date."""
 
 NO_ROUTE = -1
+NAMED_BITS = 512
 NO_GAP = (-1, -1, -1)
 _MOST_NEW_ENTRIES = 300
 """Past this, a new proof costs less than the renewal of an old one."""
@@ -45,6 +46,8 @@ class Search(NamedTuple):
     routes: Index
     bitsets: Bitsets
     proofs: Records
+    named: Words
+    """For each trip, a bit for each route that its proofs may name. Routes share bits."""
     rules: Rules
 
 
@@ -68,12 +71,16 @@ def _first_unproven(proofs: Records, start: int, cells: Records, routes: Words, 
 
 
 @kernel
-def unproven(search: Search) -> Ints:
-    """The trips that have a vertex whose proof does not hold."""
+def unproven(search: Search, route: int) -> Ints:
+    """The trips that have a vertex whose proof does not hold. Unless `route` is `NO_ROUTE`, only for want of it."""
     lines, cells, routes = search.trips.store.lines, search.trips.grid.cells, search.routes.alive
-    found, count = np.empty(len(lines), np.int64), 0
+    found, suspects, count = np.empty(len(lines) + 1, np.int64), 0, 0
     for slot in range(len(lines)):
-        line, coming = lines[slot], lines[min(slot + 2, len(lines) - 1)]
+        found[suspects] = slot
+        suspects += has(search.trips.alive, slot) and (route == NO_ROUTE or has(search.named[slot], route % NAMED_BITS))
+    for at in range(suspects):
+        slot = found[at]
+        line, coming = lines[slot], lines[found[min(at + 2, suspects - 1)]]
         for row in range(coming["base"] + coming["first"], coming["base"] + coming["stop"], 2):
             prefetch(search.proofs, row)  # hopping from proof to proof defeats the processor's own guesses
         proofs = search.proofs[line["base"] : line["base"] + line["stop"]]
@@ -96,9 +103,11 @@ def next_gap(search: Search, slots: Ints) -> tuple[int, int, int]:
             if not _renew(search, trip, start, proof):
                 gap = _prove(search, trip, start, proof)
                 if gap.goal >= 0:
+                    search.named[slots[place], :] = ~np.uint64(0)  # this start has no proof, so any route may matter
                     return place, gap.origin, gap.goal
             for covered in range(start + 1, proof["last"] + 1):
                 proofs[covered] = proofs[start]
+            put(search.named[slots[place]], proof["route"] % NAMED_BITS, True)
             start = _first_unproven(proofs, proof["last"] + 1, cells, routes, min_support)
     return NO_GAP
 

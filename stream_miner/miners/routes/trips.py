@@ -5,7 +5,7 @@ import numpy as np
 from stream_miner.kernels import Ints, Records, counted_off, grown, leaf
 from stream_miner.miners.routes.bitsets import Bitsets, make_bitsets
 from stream_miner.miners.routes.index import Index, IndexStore, put
-from stream_miner.miners.routes.proofs import PROOF
+from stream_miner.miners.routes.proofs import NAMED_BITS, PROOF
 from stream_miner.tracks.geodesy import XYZ
 
 NOTE = np.dtype([("time_ms", "i8"), ("lon", "f8"), ("lat", "f8")])
@@ -22,6 +22,7 @@ class TripWindow:
         self.turn = 1
         self.added = 0
         self.trips = np.zeros(0, TRIP)
+        self.named = np.zeros((0, NAMED_BITS // 64), np.uint64)
         self._index = IndexStore(radius_m, NOTE, PROOF)
         self._slots: dict[int, int] = {}
         self._bitsets: Bitsets | None = None
@@ -58,7 +59,7 @@ class TripWindow:
         known = self._slots
         slots = np.array([known.setdefault(key, len(known)) for key in keys[bounds[:-1]].tolist()], np.int64)
         rows = self._index.extend(slots, bounds[1:] - bounds[:-1], fixes)
-        self.trips = grown(self.trips, len(known))
+        self.trips, self.named = grown(self.trips, len(known)), grown(self.named, len(known))
         _annotate(self.index, self.trips, self.notes, fixes, (slots, bounds, rows), self.turn)
         self.added += len(fixes)
 

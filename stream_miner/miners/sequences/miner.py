@@ -58,6 +58,8 @@ class SequenceMiner:
         rows = rows[np.lexsort((nodes["key"][rows].view(np.uint64), -nodes["support"][rows]))]
         keys = nodes["key"][rows[:limit]].tolist()
         changes = Changes(total=len(database.members), summary={"truncated": len(rows) > limit})
+        if not self._live and not len(database.members):
+            changes.summary["advice"] = "there is no stop; check that the places cover the data, and `radius`"
         self._geometries = {key: before[key] for key in keys if key in before}
         is_new = np.array([key not in before for key in keys], np.bool_)
         changes.patterns = self._describe(rows[:limit][is_new | (nodes["touched"][rows[:limit]] != 0)])
