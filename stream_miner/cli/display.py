@@ -103,7 +103,7 @@ def compile_notice() -> Iterator[None]:
         def on_start(self, _: Any) -> None:
             if not self.said:
                 self.said = True
-                say("Compiling the kernels. This takes a minute or so, and only the first time.")
+                say("Compiling the kernels. This takes a minute or two, and only the first time.")
 
         def on_end(self, _: Any) -> None:
             pass
