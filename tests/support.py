@@ -1,6 +1,5 @@
 """Small builders that the tests share."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -9,13 +8,13 @@ import numpy as np
 import pytest
 from pyproj import Geod
 
+from benchmarks.common import DATA
 from stream_miner.config import load_config
 from stream_miner.engine import replay_points
 from stream_miner.tracks.points import Points
 
 ROOT = Path(__file__).parents[1]
 PAPER = ROOT / "tests" / "data" / "trajgrowth_table1.csv"
-DATA = Path(os.environ.get("TRAJECTORY_DATA", ROOT.parent / "shared" / "data"))
 GEOD = Geod(ellps="WGS84")
 T0_MS = 1_704_096_000_000  # 2024-01-01T08:00:00Z
 PORTO = (41.15, -8.61)

@@ -1,6 +1,7 @@
 """The commands that talk to Kafka."""
 
 import logging
+import signal
 import sys
 import time
 from collections.abc import Coroutine
@@ -33,6 +34,8 @@ def publish(logs: list[Path], config_file: Path | None, speed: float | None) -> 
 
     config, tally = load_config(config_file), Tally()
     points = read_logs(logs, config, tally)
+    # Treat SIGTERM as Ctrl-C, so that the end marks are sent.
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     with progress_bar("Publishing", len(points)) as done:
         _run(publish_log(points, config, speed, done))
     tally.accepted = len(points)

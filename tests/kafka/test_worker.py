@@ -181,3 +181,29 @@ def test_all_of_porto_through_kafka(service):
     expected = kafka.run("replay", porto).stdout
     all_events(kafka, expected.count("\n"))
     assert kafka.run("subscribe", "--from-beginning", "--no-follow").stdout == expected
+
+
+def test_a_broker_restart_is_announced_and_changes_no_event(service, broker, fleet):
+    kafka = service(ROUTES)
+    expected = in_order(replayed(fleet[0], kafka.config))
+    worker = kafka.start("worker")
+    kafka.start("replay", fleet[1], "--to-kafka", "--speed", 300)
+    all_events(kafka, 30)
+    broker.stop()
+    try:
+        kafka.wait_for(lambda: "cannot be reached" in kafka.log.read_text(), 30)
+    finally:
+        broker.start()
+    assert all_events(kafka, len(expected)) == expected
+    assert worker.poll() is None
+
+
+def test_an_interrupted_replay_sends_its_end_marks(service, fleet):
+    kafka = service(ROUTES)
+    replay = kafka.start("replay", fleet[1], "--to-kafka", "--speed", 60)
+    kafka.wait_for(lambda: len(kafka.records(kafka.topics.points)) > 20)
+    replay.terminate()
+    assert replay.wait(30) != 0
+    last = {record.partition: orjson.loads(record.value) for record in kafka.records(kafka.topics.points)}
+    assert [message.get("mark") for message in last.values()] == ["end"] * 3
+    assert "Traceback" not in kafka.log.read_text()
