@@ -44,7 +44,11 @@ def _jars() -> Path:
 class Broker:
     """One KRaft node. Its data stays in `folder` from one `start` to the next."""
 
-    def __init__(self, folder: Path, port: int | None = None, settings: dict[str, str] | None = None) -> None:
+    def __init__(
+        self, folder: Path, port: int | None = None, settings: dict[str, str] | None = None, users: tuple[str, ...] = ()
+    ) -> None:
+        """`{address}` and `{controller}` in a setting are filled in. `users` are as `--add-scram` takes them."""
+        self._users = [word for user in users for word in ("--add-scram", user)]
         self.port = port or free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.log = folder / "broker.log"
@@ -64,7 +68,10 @@ class Broker:
             "transaction.state.log.num.partitions": "1",
             "transaction.state.log.replication.factor": "1",
             "transaction.state.log.min.isr": "1",
-            **(settings or {}),
+            **{
+                key: value.format(address=self.address, controller=controller)
+                for key, value in (settings or {}).items()
+            },
         }
 
     def start(self) -> None:
@@ -77,7 +84,7 @@ class Broker:
         with self.log.open("ab") as log:
             if not (self._folder / "data" / "meta.properties").exists():
                 cluster = base64.urlsafe_b64encode(b"\0" + uuid.uuid4().bytes[1:]).decode().rstrip("=")
-                command = [*java, "kafka.tools.StorageTool", "format", "-t", cluster, "-c", properties]
+                command = [*java, "kafka.tools.StorageTool", "format", "-t", cluster, "-c", properties, *self._users]
                 subprocess.run(command, check=True, stdout=log, stderr=log)
             started_at = self.log.stat().st_size
             self.process = subprocess.Popen([*java, "kafka.Kafka", properties], stdout=log, stderr=log)

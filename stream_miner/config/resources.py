@@ -12,8 +12,7 @@ from stream_miner.errors import InputError
 
 def load_resources(config: Config, folder: Path) -> None:
     """Paths are relative to `folder`. The imports are heavy, and most configurations need none of them."""
-    config._files = [folder / item.path for item in config.layers.values()]
-    config._files += [folder / item.path for item in config.cubes.values()]
+    config._folder = folder
     if config.functions:
         with _named(f"functions: {config.functions}"):
             if not (folder / config.functions).is_file():

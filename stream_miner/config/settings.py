@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import AfterValidator, Field, PrivateAttr, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, SecretStr, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from stream_miner.config.cubes import CubeSettings
@@ -39,6 +39,23 @@ class KafkaSettings(Section):
     replication_factor: int | None = Field(None, ge=1)
     idle_timeout_ms: Duration = key("idle_timeout", "10s", ge=1000)
     session_timeout_ms: Duration = key("session_timeout", "20s", ge=6000, le=300_000)
+    tls: bool = False
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
+    username: str | None = None
+    password: SecretStr | None = None
+
+    @model_validator(mode="after")
+    def _security_is_whole(self) -> Self:
+        if len({self.sasl_mechanism is None, self.username is None, self.password is None}) > 1:
+            raise ValueError("set `sasl_mechanism`, `username` and `password` together")
+        if not self.tls and (self.ca_file or self.cert_file or self.sasl_mechanism == "PLAIN"):
+            raise ValueError("certificates need `tls = true`, and so does PLAIN, which sends the password as it is")
+        if self.key_file and not self.cert_file:
+            raise ValueError("`key_file` needs `cert_file`")
+        return self
 
 
 class WindowSettings(Section):
@@ -76,7 +93,7 @@ class Config(BaseSettings):
     functions: Path | None = None
     miners: dict[Name, AnyMinerSettings] = Field(min_length=1)
 
-    _files: list[Path] = PrivateAttr(default_factory=list)
+    _folder: Path = PrivateAttr(Path())
 
     @classmethod
     def settings_customise_sources(
@@ -107,9 +124,15 @@ class Config(BaseSettings):
         return self
 
     @property
+    def folder(self) -> Path:
+        """What its paths are relative to."""
+        return self._folder
+
+    @property
     def files(self) -> list[Path]:
-        """The layers and other files that were read for it, which no output may replace."""
-        return self._files
+        """The layers and cubes that were read for it, which no output may replace."""
+        paths = [layer.path for layer in self.layers.values()] + [cube.path for cube in self.cubes.values()]
+        return [self._folder / path for path in paths]
 
     @property
     def zone(self) -> ZoneInfo:

@@ -1,15 +1,18 @@
 """Connections to Kafka, with the settings that every command shares."""
 
 import asyncio
+import ssl
 from collections.abc import AsyncIterator, Coroutine, Iterable
 from contextlib import asynccontextmanager
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import KafkaConnectionError, KafkaError
 
 from stream_miner.config import Config
-from stream_miner.errors import ServiceError
+from stream_miner.errors import InputError, ServiceError
 
 Record = Any
 """An `aiokafka.ConsumerRecord`."""
@@ -28,7 +31,28 @@ def run(work: Coroutine[Any, Any, _T]) -> _T:
 
 
 def connection_options(config: Config) -> dict[str, Any]:
-    return {"bootstrap_servers": config.kafka.bootstrap_servers, "client_id": f"stream-miner-{config.name}"}
+    kafka = config.kafka
+    options: dict[str, Any] = {"bootstrap_servers": kafka.bootstrap_servers, "client_id": f"stream-miner-{config.name}"}
+    options["security_protocol"] = ("SASL_" if kafka.password else "") + ("SSL" if kafka.tls else "PLAINTEXT")
+    if kafka.tls:
+        files = (path and config.folder / path for path in (kafka.ca_file, kafka.cert_file, kafka.key_file))
+        options["ssl_context"] = _tls_context(*files)
+    if kafka.password:
+        options["sasl_mechanism"], options["sasl_plain_username"] = kafka.sasl_mechanism, kafka.username
+        options["sasl_plain_password"] = kafka.password.get_secret_value()
+    return options
+
+
+@cache
+def _tls_context(ca_file: Path | None, cert_file: Path | None, key_file: Path | None) -> ssl.SSLContext:
+    """It checks the broker's certificate and host name."""
+    try:
+        context = ssl.create_default_context(cafile=ca_file)
+        if cert_file:
+            context.load_cert_chain(cert_file, key_file, password="")  # never stop to ask for a pass phrase
+    except OSError as error:
+        raise InputError(f"kafka: `ca_file`, `cert_file` or `key_file` is not a readable PEM file: {error}") from None
+    return context
 
 
 @asynccontextmanager
@@ -41,7 +65,7 @@ async def connected(kind: Any, config: Config, **options: Any) -> AsyncIterator[
         except KafkaConnectionError:
             raise ServiceError(
                 f"cannot reach Kafka at {config.kafka.bootstrap_servers}; "
-                "start it (`make kafka` runs a local one) or set `kafka.bootstrap_servers`"
+                "start it (`make kafka` runs a local one), or check `bootstrap_servers`, TLS and SASL in [kafka]"
             ) from None
         yield client
     finally:

@@ -8,9 +8,13 @@ from tests.kafka.service import Service
 
 
 @pytest.fixture(scope="session")
-def broker(tmp_path_factory):
+def java():
     if advice := missing_tools():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(advice)
+
+
+@pytest.fixture(scope="session")
+def broker(java, tmp_path_factory):
     with Broker(tmp_path_factory.mktemp("kafka")) as running:
         yield running
 
