@@ -8,7 +8,7 @@ from stream_miner.cli.display import EventPrinter, best_first, compile_notice, p
 from stream_miner.cli.summary import Findings, say_rows
 from stream_miner.config import load_config
 from stream_miner.engine import Slide, mine_points, replay_points
-from stream_miner.inputs.logs import describe_point, read_logs
+from stream_miner.inputs.logs import count_cleaned, read_logs
 from stream_miner.inputs.tally import Tally
 from stream_miner.outputs.attractiveness import attractiveness_writer
 from stream_miner.outputs.events import Event
@@ -77,8 +77,7 @@ def simulate(out: Path, trips: int, seed: int) -> None:
 
 def _counted(slides: Iterable[Slide], tally: Tally, findings: Findings) -> Iterator[Event]:
     for slide in slides:
-        tally.accepted += slide.accepted
-        tally.reject(slide.reasons, lambda row, points=slide.rejected: describe_point(points, row))  # type: ignore[misc]
+        count_cleaned(tally, slide.accepted, slide.rejected, slide.reasons)
         findings.add(slide.events)
         yield from slide.events
 

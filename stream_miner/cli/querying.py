@@ -9,7 +9,7 @@ from stream_miner.config import Config, load_config
 from stream_miner.config.miners import SequenceSettings
 from stream_miner.engine.querying import STOP_COLUMNS, answer
 from stream_miner.errors import InputError
-from stream_miner.inputs.logs import describe_point, read_logs
+from stream_miner.inputs.logs import count_cleaned, read_logs
 from stream_miner.inputs.tally import Tally
 from stream_miner.outputs.files import FEATURE_SUFFIXES, check_output, write_features, write_ndjson
 from stream_miner.query import compile_query
@@ -43,8 +43,7 @@ def query(
             print(printable(_ROW.format(**row)))
     elif not files[0]:
         write_ndjson(found.matches, sys.stdout.buffer)
-    tally.accepted = len(cut.fixes)
-    tally.reject(cut.reasons, lambda row: describe_point(cut.rejected, row))
+    count_cleaned(tally, len(cut.fixes), cut.rejected, cut.reasons)
     say_rows(tally, "accepted")
     stopped, matched = (len({stop["properties"]["member"] for stop in stops}) for stops in found)
     say(f"{len(found.stops):,} stops of {stopped:,} {settings.member}s; {matched:,} of them match")

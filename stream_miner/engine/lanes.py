@@ -132,8 +132,9 @@ class Lanes:
         if len(entered):
             times_ms = entered.points.time_ms
             lane.newest_ms = max(lane.newest_ms, int(times_ms.max()))
-            slides = ((times_ms[times_ms >= window.start_ms] + self._window_ms) // slide_ms + 1).tolist()
-            lane.leaving.update(slides)
+            slides = (times_ms[times_ms >= window.start_ms] + self._window_ms) // slide_ms + 1
+            numbers, counts = np.unique(slides, return_counts=True)
+            lane.leaving.update(dict(zip(numbers.tolist(), counts.tolist(), strict=True)))
             lane.points += len(slides)
 
 

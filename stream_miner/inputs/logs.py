@@ -7,6 +7,7 @@ import lzma
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import IO, Any
@@ -23,6 +24,7 @@ from stream_miner.inputs.names import other_ids, resolve
 from stream_miner.inputs.porto import explode_trips, is_porto
 from stream_miner.inputs.table import check_table, numbers
 from stream_miner.inputs.tally import Tally
+from stream_miner.kernels import Ints
 from stream_miner.tracks.clock import DAY_MS, STRAY_MS
 from stream_miner.tracks.points import Points
 from stream_miner.tracks.reasons import Reason
@@ -65,14 +67,20 @@ def in_time_order(points: Points, tally: Tally) -> Points:
         for stray in lone:
             reasons[stray] = Reason.stray_time
     reasons[times_ms > time.time() * 1000 + DAY_MS] = Reason.future
-    tally.reject(reasons, lambda row: describe_point(points, row))
+    tally.reject(reasons, partial(_describe_point, points))
     if reasons.all():
         causes = [tally.explain(reason) for reason, _ in tally.rejected.most_common(1)]
         raise InputError(f"there is no usable point: {causes[0] if causes else 'the log is empty'}")
     return points[reasons == 0] if reasons.any() else points
 
 
-def describe_point(points: Points, row: int) -> str:
+def count_cleaned(tally: Tally, accepted: int, rejected: Points, reasons: Ints) -> None:
+    """Add what cleaning made of some points."""
+    tally.accepted += accepted
+    tally.reject(reasons, partial(_describe_point, rejected))
+
+
+def _describe_point(points: Points, row: int) -> str:
     return f"{points.id[row]!r} at {format_time(int(points.time_ms[row]))}"
 
 

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-from collections import deque
 from collections.abc import Iterator
 
 from aiokafka import TopicPartition
@@ -65,7 +64,7 @@ class Mining:
 
     async def process(self, fetch: Fetch) -> None:
         """Nothing is committed until a slide closes: until then, the panes topic is the state."""
-        slides = self._slides(deque(fetch.records))
+        slides = self._slides(fetch.records)
         while messages := await asyncio.to_thread(self._mine_some, slides):
             await self._owner.commit(messages, self._offset)
 
@@ -74,11 +73,10 @@ class Mining:
             self._engine.take(decode_pane(record))
             self._engine.catch_up(checkpoint.until.end_ms)
 
-    def _slides(self, records: deque[Record]) -> Iterator[Slide]:
+    def _slides(self, records: list[Record]) -> Iterator[Slide]:
         yield from self._engine.slides()  # a commit may have come between two slides of one pane
-        while records:
+        for record in records:
             self._unsent += self._checkpoints.snapshot(self._engine, self._offset)
-            record = records.popleft()
             self._offset = record.offset + 1
             yield from self._engine.feed(decode_pane(record))
 

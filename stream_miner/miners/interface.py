@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from stream_miner.kernels import Records
+import numpy as np
+
+from stream_miner.kernels import Ints, Records
 from stream_miner.tracks.points import Fixes
 from stream_miner.tracks.window import Window
 
@@ -20,6 +22,11 @@ def pattern_key(identity: bytes) -> str:
 def number_key(number: int) -> str:
     """The same for a hash that a kernel made. The keys sort as the numbers do when read as unsigned."""
     return f"{number % 2**64:016x}"
+
+
+def best_order(ranks: Records, keys: Ints) -> Ints:
+    """The order in which `max_patterns` keeps patterns: by falling rank, then by `number_key`."""
+    return np.lexsort((keys.view(np.uint64), -ranks))
 
 
 @dataclass(frozen=True, slots=True)

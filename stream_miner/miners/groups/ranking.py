@@ -17,6 +17,7 @@ from stream_miner.kernels import Flags, Ints, Records
 from stream_miner.miners.groups.closed import ClosedSets
 from stream_miner.miners.groups.relation import Relation
 from stream_miner.miners.groups.search import Limits
+from stream_miner.miners.interface import best_order
 
 MOST_SETS = 1_000_000
 MOST_VISITS = 20_000_000
@@ -66,7 +67,7 @@ class Ranking:
             if not self.closed.search(relation, keys, Limits(floors[0], self._min_tiles, most, MOST_VISITS)):
                 self._give_up(f"over {MOST_VISITS:,} closed sets to look through")
             self._judge_new(np.empty(0, np.int64))
-        rows = rows[np.lexsort((sets["key"][rows].view(np.uint64), -sets["members"][rows]))]
+        rows = rows[best_order(sets["members"][rows], sets["key"][rows])]
         spare = 3 * self._max_patterns // 2 + 10
         if len(rows) > 2 * spare and (floor := int(sets["members"][rows[spare]])) > self.closed.floor:
             kept = self.closed.raise_floor(floor)

@@ -76,7 +76,7 @@ class Standing:
             else _latest_visits(relation.by_member, relation.times_ms, members, tiles, len(state.tiles))
         )
         for place, (key, signature) in enumerate(zip(sets["key"].tolist(), signatures.tolist(), strict=True)):
-            own = slice(tiles.starts[place], tiles.starts[place + 1])
+            own = part(tiles, place)
             records, before = state.tiles.records.take(numbers[own]), self._groups.get(key)
             times_ms = records["bin"][inside[own]] * self._bins.size_ms if visits_ms is None else visits_ms[place]
             seen_ms = int(times_ms.min()), int(times_ms.max())

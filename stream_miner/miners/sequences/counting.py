@@ -27,8 +27,10 @@ class Counter:
         self.symbols = Numbering(np.dtype([("key", "i8")]))
         self.tree = Tree()
         self._signatures = np.empty(0, np.int64)
-        self._updatable = self._worth_keeping = False
-        self._renew_at = self._floor = 0
+        self._worth_keeping = False
+        self._floor = 0
+        self._renew_at = 0
+        """The tree can be updated while it has fewer nodes than this. 0 if it was not built for that."""
 
     def update(self, database: Database, min_support: int) -> Ints | None:
         """The nodes of the frequent sequences: all, or more than `max_patterns`. None if overloaded."""
@@ -38,7 +40,7 @@ class Counter:
         )
         # A changed member is walked twice, and growing visits the others too. So past a point, afresh is cheaper.
         self._worth_keeping = self._live and len(gone) + len(new) <= len(hashes) // 2 + 10
-        updatable = self._updatable and self._worth_keeping and len(self.tree.nodes) < self._renew_at
+        updatable = self._worth_keeping and len(self.tree.nodes) < self._renew_at
         if updatable:
             self._walk(REMOVE, gone)
         else:
@@ -63,7 +65,7 @@ class Counter:
     def _search(self, min_support: int) -> Ints | None:
         """Afresh, by halving between a floor with too many prefixes and one with too few sequences."""
         low, high, floor = min_support - 1, len(self._signatures) + 1, min_support
-        self._updatable = False
+        self._renew_at = 0
         while True:
             self.tree = Tree()
             found = self._frequent(floor, False)
@@ -73,25 +75,25 @@ class Counter:
             if high - low <= 1:
                 return None
             floor = min((low + high) // 2, 2 * floor)
-        if keep_all := self._worth_keeping and len(self.tree.nodes) < _MOST_KEPT_PREFIXES // 2:
+        if self._worth_keeping and len(self.tree.nodes) < _MOST_KEPT_PREFIXES // 2:
             self.tree = Tree()
             found = self._frequent(floor, True)
-        self._updatable, self._floor = keep_all, floor if floor > min_support else 0
-        self._renew_at = 3 * len(self.tree.nodes) + 1000 if keep_all else 0
+            self._renew_at = 3 * len(self.tree.nodes) + 1000
+        self._floor = floor if floor > min_support else 0
         return found
 
     def _frequent(self, floor: int, keep_all: bool) -> Ints | None:
-        nodes, most = self.tree.nodes, _MOST_KEPT_PREFIXES if keep_all else self.most
+        nodes, most = self.tree.nodes, min(_MOST_KEPT_PREFIXES, self.most) if keep_all else self.most
         nodes["alive"][0] = 2**31 - 1
         frequent = np.flatnonzero(nodes["alive"] >= floor)
         new = frequent[(nodes["expanded"][frequent] == 0) & (nodes["depth"][frequent] < self._rules.max_stops)]
-        room = min(most, self.most) - len(frequent) + 1
+        room = most - len(frequent) + 1
         if len(new):
             self.tree.want(new, ON_THE_WAY)
             if self._walk(GROW, np.arange(len(self._signatures)), floor=floor, keep_all=keep_all, most=room) is None:
                 return None
         nodes = self.tree.nodes
-        if np.count_nonzero(nodes["alive"] >= floor) - 1 > min(most, self.most):
+        if np.count_nonzero(nodes["alive"] >= floor) - 1 > most:
             return None
         return np.flatnonzero(nodes["support"] >= floor)
 

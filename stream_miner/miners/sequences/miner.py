@@ -9,7 +9,7 @@ import numpy as np
 from stream_miner.config.miners import SequenceSettings
 from stream_miner.kernels import Ints, Records
 from stream_miner.miners.geometry import line_geometry
-from stream_miner.miners.interface import Changes, Ending, Json, Pattern, number_key
+from stream_miner.miners.interface import Changes, Ending, Json, Pattern, best_order, number_key
 from stream_miner.miners.sequences.counting import Counter
 from stream_miner.miners.sequences.database import WindowStops
 from stream_miner.miners.sequences.projecting import ANY, Rules
@@ -55,7 +55,7 @@ class SequenceMiner:
             ended = {number_key(key): Ending("overloaded") for key in before}
             return Changes(ended=ended, summary={"overloaded": True, "advice": advice})
         nodes = self._counter.tree.nodes
-        rows = rows[np.lexsort((nodes["key"][rows].view(np.uint64), -nodes["support"][rows]))]
+        rows = rows[best_order(nodes["support"][rows], nodes["key"][rows])]
         keys = nodes["key"][rows[:limit]].tolist()
         changes = Changes(total=len(database.members), summary={"truncated": len(rows) > limit})
         if not self._live and not len(database.members):
