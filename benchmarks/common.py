@@ -10,6 +10,7 @@ from stream_miner.config import load_config
 from stream_miner.inputs.logs import read_logs
 from stream_miner.inputs.tally import Tally
 from stream_miner.tracks.points import Points
+from stream_miner.tracks.texts import TextColumn
 
 DATA = Path(os.environ.get("TRAJECTORY_DATA", Path(__file__).parents[2] / "shared" / "data"))
 PORTO = DATA / "porto" / "porto_7733_trips.csv.gz"
@@ -36,8 +37,7 @@ def repeated(points, copies, noise_m, seed):
     for copy in range(1, copies):
         north, east = random.normal(0, noise_m / 111_320, (2, len(points)))
         lon = points.lon + east / np.cos(np.radians(points.lat))
-        names = {name: f"{name}-{copy}" for name in set(points.id)}
-        ids = np.array([names[name] for name in points.id], object)
+        ids = TextColumn(points.id.codes, [f"{name}-{copy}" for name in points.id.values])
         parts.append(Points(ids, points.time_ms, points.lat + north, lon, points.trip))
     fleet = Points.join(parts)
     return fleet[np.argsort(fleet.time_ms, kind="stable")]

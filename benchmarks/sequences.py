@@ -17,7 +17,8 @@ from stream_miner.miners.sequences.counting import Counter
 from stream_miner.miners.sequences.database import WindowStops
 from stream_miner.miners.sequences.miner import rules_of
 from stream_miner.miners.sequences.stops import StopFinder
-from stream_miner.tracks.points import FOREVER_MS, Points, blank_texts
+from stream_miner.tracks.points import FOREVER_MS, Points
+from stream_miner.tracks.texts import TextColumn
 from stream_miner.tracks.trips import Tracks, cut_trips
 from stream_miner.tracks.window import Window
 
@@ -32,7 +33,11 @@ PLACE_COUNTS, PLACE_RADIUS, SEED = (1000, 100_000), "50m", 1
 def tdrive_points(rows):
     ids = rows["taxi"].cast(pl.String).to_numpy()
     return Points(
-        ids, rows["time_ms"].to_numpy(), rows["lat"].to_numpy(), rows["lon"].to_numpy(), blank_texts(len(rows))
+        TextColumn.of(ids),
+        rows["time_ms"].to_numpy(),
+        rows["lat"].to_numpy(),
+        rows["lon"].to_numpy(),
+        TextColumn.blank(len(rows)),
     )
 
 

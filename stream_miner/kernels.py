@@ -92,6 +92,11 @@ def _compiled_prefetch(array: Any, row: Any) -> Any:
     return lambda array, row: _prefetch_address(np.intp(array.ctypes.data) + row * array.strides[0])
 
 
+def plain(array: Records) -> Records:
+    """Contiguous and writable. Numba would compile a kernel again for any other kind of array."""
+    return np.require(array, requirements=["C", "W"])
+
+
 def grown(array: Records, size: int) -> Records:
     """`array` itself if it has `size` rows, else a longer copy whose new rows are zero."""
     if size <= len(array):

@@ -12,6 +12,7 @@ from benchmarks.common import DATA
 from stream_miner.config import load_config
 from stream_miner.engine import replay_points
 from stream_miner.tracks.points import Points
+from stream_miner.tracks.texts import TextColumn
 
 ROOT = Path(__file__).parents[1]
 PAPER = ROOT / "tests" / "data" / "trajgrowth_table1.csv"
@@ -42,12 +43,12 @@ def points_of(fixes, sort=True):
     ids, times_ms, lat, lon, trips, attributes = zip(*fixes, strict=True)
     names = {name for row in attributes for name in row}
     return Points(
-        np.array(ids, object),
+        TextColumn.of(ids),
         np.array(times_ms, np.int64),
         np.array(lat, float),
         np.array(lon, float),
-        np.array(trips, object),
-        {name: np.array([row.get(name, "") for row in attributes], object) for name in names},
+        TextColumn.of(trips),
+        {name: TextColumn.of([row.get(name, "") for row in attributes]) for name in names},
     )
 
 

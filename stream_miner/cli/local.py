@@ -12,7 +12,7 @@ from stream_miner.inputs.logs import count_cleaned, read_logs
 from stream_miner.inputs.tally import Tally
 from stream_miner.outputs.attractiveness import attractiveness_writer
 from stream_miner.outputs.events import Event
-from stream_miner.outputs.files import NDJSON_SUFFIXES, WRITERS, check_output, replacing, write_points
+from stream_miner.outputs.files import NDJSON_SUFFIXES, WRITERS, check_output, replacing
 from stream_miner.simulate.fleet import simulate_fleet
 
 _DEMO = {
@@ -65,14 +65,6 @@ def demo(config_file: Path | None) -> None:
             findings.add(slide.events)
     say(f"Replayed {len(points):,} points of {len(set(points.id))} vehicles. The last window has these patterns:")
     print_patterns(best_first(findings.standing.values()))
-
-
-def simulate(out: Path, trips: int, seed: int) -> None:
-    check_output(out, [".csv"], [])
-    points = simulate_fleet(trips, seed=seed)
-    with replacing(out) as file:
-        write_points(points, file)
-    say(f"Wrote {len(points):,} points to {out}")
 
 
 def _counted(slides: Iterable[Slide], tally: Tally, findings: Findings) -> Iterator[Event]:

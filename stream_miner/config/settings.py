@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, PrivateAttr, SecretStr, model_valida
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from stream_miner.config.cubes import CubeSettings
+from stream_miner.config.inputs import InputSettings
 from stream_miner.config.layers import LayerSettings
 from stream_miner.config.miners import AnyMinerSettings, GroupSettings, MinerSettings, SequenceSettings
 from stream_miner.config.section import Name, Section, key
@@ -22,15 +23,6 @@ def _known_zone(name: str) -> str:
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise ValueError(f'{name!r} is not an IANA time zone, such as "Europe/Lisbon"') from None
     return name
-
-
-class InputSettings(Section):
-    format: Literal["csv", "ndjson", "parquet", "porto"] | None = None
-    id: str | None = None
-    time: str | None = None
-    lat: str | None = None
-    lon: str | None = None
-    trip: str | None = None
 
 
 class KafkaSettings(Section):

@@ -52,7 +52,7 @@ def read_logs(paths: Iterable[Path], config: Config, tally: Tally) -> Points:
         except (OSError, *_UNREADABLE) as error:
             raise InputError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from None
     points = in_time_order(Points.join(parts), tally)
-    tally.objects = len(set(points.id.tolist()))
+    tally.objects = len(points.id.compact().values)
     return points
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from stream_miner.config.settings import InputSettings
+from stream_miner.config.inputs import InputSettings
 from stream_miner.errors import InputError
 
 # The standard name comes first and wins outright. Among the others of one tier there is no guessing.

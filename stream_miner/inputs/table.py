@@ -10,8 +10,9 @@ from stream_miner.config.layers import WHOLE_NUMBER
 from stream_miner.inputs.names import Names, find
 from stream_miner.inputs.times import parse_times
 from stream_miner.kernels import Floats, Ints
-from stream_miner.tracks.points import Points, Texts, blank_texts
+from stream_miner.tracks.points import Points
 from stream_miner.tracks.reasons import Reason
+from stream_miner.tracks.texts import TextColumn
 
 MAX_TEXT_BYTES = 256
 """For an id, a trip id and an attribute that a miner reads."""
@@ -58,8 +59,10 @@ def check_table(table: pl.DataFrame, names: Names, config: Config, received_ms: 
         given = table[REASON].fill_null(0).to_numpy()
         reasons = np.where(given > 0, given, reasons)
 
-    trip = blank_texts(len(table)) if trips is None else _shared(trips)
-    points = Points(_shared(ids), time_ms, lat, lon, trip, {name: _shared(texts) for name, texts in attributes.items()})
+    trip = TextColumn.blank(len(table)) if trips is None else text_column(trips)
+    points = Points(
+        text_column(ids), time_ms, lat, lon, trip, {name: text_column(texts) for name, texts in attributes.items()}
+    )
     return Checked(points[reasons == 0] if reasons.any() else points, reasons)
 
 
@@ -85,10 +88,9 @@ def _attribute(values: pl.Series) -> pl.Series:
     return _texts(values).str.replace(WHOLE_NUMBER, "$1")
 
 
-def _shared(texts: pl.Series) -> Texts:
-    """As Python strings. In a large table each distinct one is made once, which saves most of the memory."""
+def text_column(texts: pl.Series) -> TextColumn:
+    """Of strings with no nulls. In a large table, only the distinct ones become Python objects."""
     if len(texts) < 20_000:
-        return texts.to_numpy()
+        return TextColumn.of(texts.to_list())
     distinct = texts.unique()
-    shared: Texts = distinct.to_numpy()[texts.cast(pl.Enum(distinct)).to_physical().to_numpy()]
-    return shared
+    return TextColumn(texts.cast(pl.Enum(distinct)).to_physical().to_numpy(), distinct.to_list())

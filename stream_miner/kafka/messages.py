@@ -85,7 +85,7 @@ def rejected_message(topic: str, record: Record, reason: Reason, items: list[int
 def rejected_points(topic: str, points: Points, reasons: Iterable[int]) -> Iterator[Message]:
     """For points that cleaning rejected. They are past their messages, so each is written out anew."""
     for row, reason in enumerate(reasons):
-        point = {"id": points.id[row], "time": format_time(int(points.time_ms[row]))}
+        point: dict[str, Any] = {"id": points.id[row], "time": format_time(int(points.time_ms[row]))}
         point |= {"lat": float(points.lat[row]), "lon": float(points.lon[row]), "trip": points.trip[row] or None}
         attributes = {name: values[row] for name, values in points.attributes.items() if values[row]}
         yield _rejection(topic, Reason(reason), "", orjson.dumps({**attributes, **point}), 1, None)

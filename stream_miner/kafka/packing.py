@@ -13,8 +13,9 @@ import orjson
 
 from stream_miner.errors import ServiceError
 from stream_miner.tracks.points import Points
+from stream_miner.tracks.texts import TextColumn
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MAGIC = b"SMNR"
 _HEADER = struct.Struct("<4sHI")
 
@@ -30,11 +31,10 @@ def pack(value: Any) -> bytes:
             return list(leaf)
         if isinstance(leaf, Points):
             return {"$": ["points", vars(leaf)]}
-        if leaf.dtype == object:
-            values = leaf.tolist()
-            codes = {text: code for code, text in enumerate(dict.fromkeys(values))}
-            coded = np.fromiter(map(codes.__getitem__, values), np.min_scalar_type(len(codes)), len(values))
-            return {"$": ["texts", list(codes), coded]}
+        if isinstance(leaf, TextColumn):
+            column = leaf.compact()
+            codes = column.codes.astype(np.min_scalar_type(len(column.values)))
+            return {"$": ["texts", column.values.tolist(), codes]}
         buffers.append(leaf.tobytes())
         size += leaf.nbytes
         return {"$": ["array", np.lib.format.dtype_to_descr(leaf.dtype), leaf.shape, size - leaf.nbytes]}
@@ -49,7 +49,7 @@ def unpack(data: bytes, what: str) -> Any:
     if magic != _MAGIC:
         raise ServiceError(f"{what} was not written by stream-miner; nothing else may write to that topic")
     if version != FORMAT_VERSION:
-        raise ServiceError(f"{what} has format version {version}, and this release reads {FORMAT_VERSION}; upgrade it")
+        raise ServiceError(f"{what} has format version {version}, and this release reads only {FORMAT_VERSION}")
     body = memoryview(data)[_HEADER.size + length :]
 
     def restore(node: Any) -> Any:
@@ -61,7 +61,7 @@ def unpack(data: bytes, what: str) -> Any:
             case ["points", dict(columns)]:
                 return Points(**restore(columns))
             case ["texts", list(texts), dict(codes)]:
-                return np.array(texts, object)[restore(codes)]
+                return TextColumn(restore(codes), texts)
             case ["array", descr, list(shape), int(start)]:
                 dtype = np.dtype(descr if isinstance(descr, str) else [tuple(field) for field in descr])
                 return np.frombuffer(body, dtype, int(np.prod(shape)), start).reshape(shape).copy()

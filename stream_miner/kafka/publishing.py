@@ -19,7 +19,7 @@ from stream_miner.kafka.messages import MARK_KEY, Message, decode_mark, encode_m
 from stream_miner.kafka.topics import Topics, all_partitions, partition_counts
 from stream_miner.kafka.transactions import PRODUCER_OPTIONS, Batches
 from stream_miner.tracks.panes import Mark
-from stream_miner.tracks.points import NEVER_MS, Points, text_keys
+from stream_miner.tracks.points import NEVER_MS, Points
 from stream_miner.tracks.window import format_time, slide_end_ms
 
 _TAIL_RECORDS = 50
@@ -42,7 +42,7 @@ async def publish_log(points: Points, config: Config, speed: float | None, progr
         try:
             for stop, now_ms in _steps(points, config, speed):
                 step = points[sent:stop]
-                numbers = (text_keys(step.id) % counts[topics.points]).tolist()
+                numbers = (step.id.keys % counts[topics.points]).tolist()
                 messages = [
                     Message(topics.points, n, None, value)
                     for n, value in zip(numbers, _encode(step, config), strict=True)

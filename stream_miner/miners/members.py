@@ -5,7 +5,8 @@ from typing import Literal
 import numpy as np
 
 from stream_miner.kernels import Ints
-from stream_miner.tracks.points import NO_TRIP, Fixes, Texts
+from stream_miner.tracks.points import NO_TRIP, Fixes
+from stream_miner.tracks.texts import Texts
 from stream_miner.tracks.window import format_time
 
 MemberKind = Literal["object", "trip"]
@@ -19,7 +20,7 @@ def with_members(fixes: Fixes, kind: MemberKind, oldest_ms: int) -> Fixes:
 
 def member_names(fixes: Fixes, rows: Ints, kind: MemberKind) -> Texts:
     """An object's id; or for a trip, its object's id, "@" and its start."""
-    ids = fixes.points.id[rows]
+    ids = fixes.points.id[rows].texts
     if kind == "object":
         return ids
     starts_ms = fixes.rows["trip_start_ms"][rows].tolist()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from stream_miner.kernels import Flags, Ints, Records, grown, leaf, probe, rehashed
-from stream_miner.tracks.points import Texts
+from stream_miner.tracks.texts import Texts
 
 
 class Numbering:

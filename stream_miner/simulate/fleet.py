@@ -5,7 +5,8 @@ from itertools import pairwise
 import numpy as np
 
 from stream_miner.kernels import Floats
-from stream_miner.tracks.points import Points, blank_texts
+from stream_miner.tracks.points import Points
+from stream_miner.tracks.texts import TextColumn
 
 START_MS = 1_704_096_000_000  # 2024-01-01T08:00:00Z
 _LAT, _LON = 41.15, -8.61
@@ -41,7 +42,9 @@ def _trip(name: str, start_ms: int, east_m: Floats, north_m: Floats) -> Points:
     count = len(east_m)
     lat = np.round(_LAT + north_m / _METRES_A_DEGREE, 6)
     lon = np.round(_LON + east_m / (_METRES_A_DEGREE * np.cos(np.radians(_LAT))), 6)
-    return Points(np.full(count, name, object), start_ms + 10_000 * np.arange(count), lat, lon, blank_texts(count))
+    return Points(
+        TextColumn.of([name] * count), start_ms + 10_000 * np.arange(count), lat, lon, TextColumn.blank(count)
+    )
 
 
 def _drive(corners_m: Floats, first_m: float, step_m: float, random: np.random.Generator) -> tuple[Floats, Floats]:

@@ -15,7 +15,7 @@ from stream_miner.spaces.nearby import Nearby
 from stream_miner.spaces.polygons import Polygons
 from stream_miner.tracks.geodesy import geocentric
 from stream_miner.tracks.legs import Legs
-from stream_miner.tracks.points import text_key
+from stream_miner.tracks.texts import text_key
 
 Geocentric = tuple[Floats, Floats, Floats]
 

@@ -21,7 +21,7 @@ import numpy as np
 
 from stream_miner.kernels import Ints, leaf
 from stream_miner.tracks.panes import Mark, Pane
-from stream_miner.tracks.points import FOREVER_MS, NEVER_MS, text_keys
+from stream_miner.tracks.points import FOREVER_MS, NEVER_MS
 from stream_miner.tracks.window import slide_end_ms
 
 DAY_MS = 86_400_000
@@ -130,7 +130,7 @@ class Clock:
             _Progress(*source.progress),
             (self.watermark_ms, slowest.clock_ms, trusted_ms),
             times_ms,
-            text_keys(pane.points.id),
+            pane.points.id.keys,
             due_ms,
             rules,
         )

@@ -1,20 +1,13 @@
 """Points as columns: as decoded (`Points`) and as cleaned and cut into trips (`Fixes`)."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
-from stream_miner.kernels import Flags, Floats, Ints, Records
+from stream_miner.kernels import Floats, Ints, Records
 from stream_miner.tracks.geodesy import XYZ
-
-Texts = NDArray[np.object_]
-"""Strings, with "" for a missing value."""
-
-Index = Ints | Flags | slice
+from stream_miner.tracks.texts import Index, TextColumn
 
 NO_TRIP = 0
 NEVER_MS = -(2**61)
@@ -27,12 +20,12 @@ FIX = np.dtype([("object", "i8"), ("trip", "i8"), ("trip_start_ms", "i8"), ("tim
 class Points:
     """Valid reports, in any order. `trip` is the input's trip id."""
 
-    id: Texts
+    id: TextColumn
     time_ms: Ints
     lat: Floats
     lon: Floats
-    trip: Texts
-    attributes: dict[str, Texts] = field(default_factory=dict)
+    trip: TextColumn
+    attributes: dict[str, TextColumn] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.time_ms)
@@ -47,8 +40,8 @@ class Points:
             attributes={name: values[index] for name, values in self.attributes.items()},
         )
 
-    def attribute(self, name: str) -> Texts:
-        return self.attributes[name] if name in self.attributes else blank_texts(len(self))
+    def attribute(self, name: str) -> TextColumn:
+        return self.attributes[name] if name in self.attributes else TextColumn.blank(len(self))
 
     @classmethod
     def join(cls, parts: Sequence["Points"]) -> "Points":
@@ -57,12 +50,12 @@ class Points:
             return parts[0] if parts else NO_POINTS
         names = {name: None for part in parts for name in part.attributes}
         return Points(
-            np.concatenate([part.id for part in parts]),
+            TextColumn.join([part.id for part in parts]),
             np.concatenate([part.time_ms for part in parts]),
             np.concatenate([part.lat for part in parts]),
             np.concatenate([part.lon for part in parts]),
-            np.concatenate([part.trip for part in parts]),
-            {name: np.concatenate([part.attribute(name) for part in parts]) for name in names},
+            TextColumn.join([part.trip for part in parts]),
+            {name: TextColumn.join([part.attribute(name) for part in parts]) for name in names},
         )
 
 
@@ -89,19 +82,5 @@ class Fixes:
         return Fixes(Points.join([part.points for part in parts]), np.concatenate([part.rows for part in parts]))
 
 
-def blank_texts(count: int) -> Texts:
-    return np.full(count, "", object)
-
-
-@lru_cache(maxsize=1 << 18)
-def text_key(text: str) -> int:
-    """A 64-bit hash that is stored in checkpoints, so it must never change. Only "" gives 0."""
-    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "little", signed=True) if text else 0
-
-
-def text_keys(texts: Texts) -> Ints:
-    return np.fromiter(map(text_key, texts.tolist()), np.int64, len(texts))
-
-
-NO_POINTS = Points(blank_texts(0), np.empty(0, np.int64), np.empty(0), np.empty(0), blank_texts(0))
+NO_POINTS = Points(TextColumn.blank(0), np.empty(0, np.int64), np.empty(0), np.empty(0), TextColumn.blank(0))
 NO_FIXES = Fixes(NO_POINTS, np.empty(0, FIX))

@@ -5,7 +5,8 @@ import numpy as np
 from stream_miner.config.miners import MinerSettings, Range
 from stream_miner.kernels import Flags, Ints, Records, leaf
 from stream_miner.tracks.latest import records_of, updated
-from stream_miner.tracks.points import NO_TRIP, Fixes, Texts, text_key, text_keys
+from stream_miner.tracks.points import NO_TRIP, Fixes
+from stream_miner.tracks.texts import TextColumn
 from stream_miner.tracks.trips import trip_key
 
 RUN = np.dtype([("object", "i8"), ("time_ms", "i8"), ("trip", "i8"), ("choice", "i8"), ("start_ms", "i8")])
@@ -23,21 +24,21 @@ def select(runs: Records, fixes: Fixes, settings: MinerSettings, oldest_ms: int)
         return runs, {"": fixes}
     points = fixes.points
     splits = points.attribute(settings.split_by or "")
-    choices = text_keys(splits)
+    choices = splits.keys
     for name, wanted in settings.where.items():
         choices[~_matches(points.attribute(name), wanted)] = _LEFT_OUT
     fixes = Fixes(points, fixes.rows.copy())
     changed = records_of(runs, fixes.rows)
     _cut_runs(changed, fixes.rows, choices)
-    values = set(splits[choices != _LEFT_OUT].tolist())
-    chosen = {value: fixes[np.flatnonzero(choices == text_key(value))] for value in values}
+    order = np.argsort(choices, kind="stable")
+    parts = np.split(order, np.flatnonzero(np.diff(choices[order])) + 1) if len(order) else []
+    chosen = {splits[int(rows[0])]: fixes[rows] for rows in parts if choices[rows[0]] != _LEFT_OUT}
     return updated(runs, changed, oldest_ms), chosen
 
 
-def _matches(values: Texts, wanted: list[bool | float | str | Range]) -> Flags:
-    texts = values.tolist()
-    verdicts = {text: any(_is(text, option) for option in wanted) for text in set(texts)}
-    return np.fromiter(map(verdicts.__getitem__, texts), np.bool_, len(texts))
+def _matches(column: TextColumn, wanted: list[bool | float | str | Range]) -> Flags:
+    column = column.compact()
+    return np.array([any(_is(text, option) for option in wanted) for text in column.values], np.bool_)[column.codes]
 
 
 def _is(text: str, option: bool | float | str | Range) -> bool:

@@ -19,12 +19,14 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stream_miner.config.settings import TripSettings
-from stream_miner.kernels import Ints, Record, Records, kernel, leaf, mix
-from stream_miner.tracks.geodesy import XYZ, distance_m, geocentric
-from stream_miner.tracks.points import FIX, NEVER_MS, NO_POINTS, NO_TRIP, Fixes, Points, text_keys
+from stream_miner.kernels import Flags, Floats, Ints, Record, Records, kernel, leaf, mix, plain
+from stream_miner.tracks.geodesy import XYZ, distance_m, on_ellipsoid
+from stream_miner.tracks.points import FIX, NEVER_MS, NO_POINTS, NO_TRIP, Fixes, Points
 from stream_miner.tracks.reasons import Reason
+from stream_miner.tracks.texts import numbered
 
 STAY_RADIUS_M = 50.0
 
@@ -65,33 +67,68 @@ def cut_trips(tracks: Tracks, points: Points, settings: TripSettings, oldest_ms:
     too_old = points.time_ms < oldest_ms
     expired = points[too_old] if too_old.any() else NO_POINTS
     points = Points.join([tracks.held, points[~too_old] if len(expired) else points])
-    objects = text_keys(points.id)
-    order = _canonical_order(points, objects)
-    rows = np.zeros(len(points), FIX)
-    rows["object"], rows["time_ms"] = objects[order], points.time_ms[order]
-    rows["x"], rows["y"], rows["z"] = geocentric(points.lat[order], points.lon[order])
+    points = points[_canonical_order(points)]
+    rows = _rows(points.id.keys, points.time_ms, points.lat, points.lon)
     rules = _Rules(settings.gap_ms, settings.max_speed_ms, oldest_ms, now_ms)
-    verdicts, last, anchors = _cut(tracks.last, tracks.anchors, rows, text_keys(points.trip)[order], rules)
-    accepted, rejected = np.flatnonzero(verdicts == _ACCEPTED), np.flatnonzero(verdicts > 0)
+    verdicts, last, anchors = _cut(tracks.last, tracks.anchors, rows, points.trip.keys, rules)
+    fixes, rejected = Fixes(points, rows), np.flatnonzero(verdicts > 0)
     return Cut(
-        Tracks(last, anchors, points[order[verdicts == _HELD]]),
-        Fixes(points[order[accepted]], rows.take(accepted)),
-        Points.join([expired, points[order[rejected]]]),
+        Tracks(last, anchors, points[np.flatnonzero(verdicts == _HELD)]),
+        fixes[np.flatnonzero(verdicts == _ACCEPTED)] if verdicts.any() else fixes,
+        Points.join([expired, points[rejected]]),
         np.concatenate([np.full(len(expired), _LATE), verdicts[rejected]]),
     )
 
 
-def _canonical_order(points: Points, objects: Ints) -> Ints:
+def _canonical_order(points: Points) -> Ints:
     """By object and time. The costly further keys are compared only among points that tie."""
-    order = np.lexsort((points.time_ms, objects))
-    same = (np.diff(objects[order]) == 0) & (np.diff(points.time_ms[order]) == 0)
-    if same.any():
-        places = np.flatnonzero(np.append(same, False) | np.insert(same, 0, False))
-        tied = order[places]
-        texts = [text_keys(values[tied]) for _, values in sorted(points.attributes.items())]
-        keys = (text_keys(points.trip[tied]), points.lon[tied], points.lat[tied], points.time_ms[tied])
-        order[places] = tied[np.lexsort((*texts, *keys, objects[tied]))]
+    objects, times_ms = points.id.keys, plain(points.time_ms)
+    numbers, first = numbered(objects)
+    order, tying = _by_object(numbers, np.argsort(objects[first]), times_ms, np.arange(len(points)))
+    if tying is None:
+        order, tying = _by_object(numbers, np.argsort(objects[first]), times_ms, np.argsort(times_ms, kind="stable"))
+    if tying is not None and len(places := np.flatnonzero(tying)):
+        tied = points[order[places]]
+        texts = [column.keys for _, column in sorted(tied.attributes.items())]
+        order[places] = order[places][
+            np.lexsort((*texts, tied.trip.keys, tied.lon, tied.lat, tied.time_ms, tied.id.keys))
+        ]
     return order
+
+
+@kernel
+def _by_object(numbers: NDArray[np.int32], ranked: Ints, times_ms: Ints, rows: Ints) -> tuple[Ints, Flags | None]:
+    """A counting sort of `rows` by their objects' `numbers`, in the order of `ranked`.
+
+    Also which places tie with a neighbour, or None if some object's rows were not in time order.
+    """
+    starts = np.zeros(len(ranked), np.int64)
+    for number in numbers:
+        starts[number] += 1
+    place = 0
+    for number in ranked:
+        starts[number], place = place, place + starts[number]
+    order, tying = np.empty(len(rows), np.int64), np.zeros(len(rows), np.bool_)
+    latest_ms = np.full(len(ranked), NEVER_MS)
+    for row in rows:
+        number = numbers[row]
+        place = starts[number]
+        if times_ms[row] < latest_ms[number]:
+            return order, None
+        if times_ms[row] == latest_ms[number]:
+            tying[place - 1] = tying[place] = True
+        order[place], starts[number], latest_ms[number] = row, place + 1, times_ms[row]
+    return order, tying
+
+
+@kernel
+def _rows(objects: Ints, times_ms: Ints, lat: Floats, lon: Floats) -> Records:
+    rows = np.empty(len(objects), FIX)
+    for at in range(len(rows)):
+        fix = rows[at]
+        fix["object"], fix["time_ms"], fix["trip"], fix["trip_start_ms"] = objects[at], times_ms[at], NO_TRIP, 0
+        fix["x"], fix["y"], fix["z"] = on_ellipsoid(lat[at], lon[at])
+    return rows
 
 
 @leaf

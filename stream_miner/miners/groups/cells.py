@@ -10,7 +10,8 @@ from stream_miner.miners.groups.tiles import News, define_tiles
 from stream_miner.miners.numbering import Numbering
 from stream_miner.spaces.interface import Space
 from stream_miner.tracks.legs import legs_of
-from stream_miner.tracks.points import Fixes, Texts, text_keys
+from stream_miner.tracks.points import Fixes
+from stream_miner.tracks.texts import Texts, text_keys
 
 
 class CellTiler:

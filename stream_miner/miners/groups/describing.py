@@ -10,7 +10,7 @@ from stream_miner.miners.groups.bins import TimeBins
 from stream_miner.miners.groups.tiles import Features
 from stream_miner.miners.interface import Json
 from stream_miner.spaces.interface import Space
-from stream_miner.tracks.points import Texts
+from stream_miner.tracks.texts import Texts
 from stream_miner.tracks.window import format_time
 
 

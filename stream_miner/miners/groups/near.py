@@ -16,7 +16,8 @@ from stream_miner.miners.groups.tiles import News, define_tiles
 from stream_miner.miners.numbering import Numbering
 from stream_miner.tracks.geodesy import XYZ, between, distance_m, geographic
 from stream_miner.tracks.legs import joined_rows
-from stream_miner.tracks.points import FOREVER_MS, Fixes, Texts, text_keys
+from stream_miner.tracks.points import FOREVER_MS, Fixes
+from stream_miner.tracks.texts import Texts, text_keys
 
 _POSITION = np.dtype([("member", "i8"), ("feature", "i8"), ("time_ms", "i8"), *XYZ])
 """It leaves the window with `time_ms`, the time of the fix at or before it."""

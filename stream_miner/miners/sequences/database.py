@@ -10,7 +10,8 @@ from stream_miner.config.miners import SequenceSettings
 from stream_miner.kernels import Flags, Floats, Ints, Records, kernel, mix
 from stream_miner.miners.sequences.stops import STOP, merged
 from stream_miner.query import Query
-from stream_miner.tracks.points import NO_TRIP, text_key
+from stream_miner.tracks.points import NO_TRIP
+from stream_miner.tracks.texts import text_key
 
 
 class Database(NamedTuple):

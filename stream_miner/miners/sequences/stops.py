@@ -12,7 +12,8 @@ from stream_miner.config.miners import SequenceSettings
 from stream_miner.kernels import Flags, Ints, Records, kernel
 from stream_miner.spaces.places import Places
 from stream_miner.tracks.legs import LastFixes, legs_of
-from stream_miner.tracks.points import FIX, NO_TRIP, Fixes, Points, blank_texts
+from stream_miner.tracks.points import FIX, NO_TRIP, Fixes, Points
+from stream_miner.tracks.texts import TextColumn
 
 STOP = np.dtype([(name, "i8") for name in ("object", "trip", "place", "ts_ms", "tf_ms")])
 
@@ -25,7 +26,7 @@ class StopFinder:
         rows = carry.get(settings.visit, np.empty(0, STOP))
         self._open = rows[[not place or place in places for place in rows["place"].tolist()]]
         fixes, (lon, lat) = carry.get("fixes", np.empty(0, FIX)), carry.get("lon_lat", np.empty((2, 0)))
-        blank = blank_texts(len(fixes))
+        blank = TextColumn.blank(len(fixes))
         self._last = LastFixes(Fixes(Points(blank, fixes["time_ms"].copy(), lat, lon, blank), fixes))
 
     def carry(self) -> dict[str, Records]:

@@ -1,0 +1,5 @@
+"""The commands that bring live feeds in."""
+
+import typer
+
+commands = typer.Typer()
