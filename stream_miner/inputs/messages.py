@@ -8,6 +8,7 @@ import orjson
 import polars as pl
 
 from stream_miner.config import Config
+from stream_miner.config.inputs import InputSettings
 from stream_miner.errors import InputError
 from stream_miner.inputs.names import Names, find, resolve
 from stream_miner.inputs.table import check_table
@@ -39,11 +40,17 @@ class Decoded(NamedTuple):
 class MessageDecoder:
     """Each message is parsed alone, so a bad one can neither spoil nor merge with its neighbours."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, settings: InputSettings | None = None) -> None:
         self._config = config
+        self._settings = settings or config.input
         self._layouts: dict[tuple[str, ...], tuple[Names, tuple[str, ...]] | str] = {}
 
-    def decode(self, messages: Sequence[bytes | str | None], received_ms: Ints | None = None) -> Decoded:
+    def decode(
+        self,
+        messages: Sequence[bytes | str | None],
+        received_ms: Ints | None = None,
+        keys: Sequence[bytes | None] | None = None,
+    ) -> Decoded:
         rejections: list[Rejection] = []
         objects, places, items = _parse(messages, rejections)
         parts, origins = [], []
@@ -81,7 +88,7 @@ class MessageDecoder:
         if fields not in self._layouts:
             if len(self._layouts) >= _MAX_LAYOUTS:
                 self._layouts.clear()
-            settings = self._config.input
+            settings = self._settings
             if settings.trip and not find(fields, settings.trip):  # a message may leave its trip out
                 settings = settings.model_copy(update={"trip": None})
             others = tuple(
