@@ -1,6 +1,7 @@
 """The two ways to mine a log whose points are in time order: as one window, or slide by slide."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Protocol
 
 from stream_miner.config import Config
 from stream_miner.engine.core import Engine, Slide
@@ -11,10 +12,25 @@ from stream_miner.tracks.trips import Tracks, cut_trips
 from stream_miner.tracks.window import Window, slide_end_ms
 
 
-def log_span(points: Points, slide_ms: int) -> Window:
-    """From the start of the slide that holds the first point to the end of the one that holds the last."""
-    first_ms, last_ms = int(points.time_ms[0]), int(points.time_ms[-1])
+class OrderedLog(Protocol):
+    """Points in time order, a batch at a time, with the times of the first and the last."""
+
+    @property
+    def first_ms(self) -> int: ...
+
+    @property
+    def last_ms(self) -> int: ...
+
+    def batches(self) -> Iterable[Points]: ...
+
+
+def slides_between(first_ms: int, last_ms: int, slide_ms: int) -> Window:
+    """From the start of the slide that holds the first time to the end of the one that holds the last."""
     return Window(slide_end_ms(first_ms, slide_ms) - slide_ms, slide_end_ms(last_ms, slide_ms))
+
+
+def log_span(points: Points, slide_ms: int) -> Window:
+    return slides_between(int(points.time_ms[0]), int(points.time_ms[-1]), slide_ms)
 
 
 def mine_points(points: Points, config: Config) -> Slide:
@@ -29,6 +45,18 @@ def mine_points(points: Points, config: Config) -> Slide:
 
 def replay_points(points: Points, config: Config) -> Iterator[Slide]:
     """The slides that a worker closes when the same points are replayed into Kafka."""
-    span, engine = log_span(points, config.window.slide_ms), Engine(config)
+    return _replay([points], log_span(points, config.window.slide_ms), config)
+
+
+def replay_log(log: OrderedLog, config: Config) -> Iterator[Slide]:
+    """The slides of `replay_points`, however the batches are cut. Only a batch and the window are held."""
+    return _replay(log.batches(), slides_between(log.first_ms, log.last_ms, config.window.slide_ms), config)
+
+
+def _replay(batches: Iterable[Points], span: Window, config: Config) -> Iterator[Slide]:
+    engine = Engine(config)
     engine.take(Pane(mark=Mark("start", span.start_ms)))
-    return engine.feed(Pane(points, mark=Mark("end", span.end_ms)))
+    for points in filter(len, batches):
+        # The next batch may hold more points of the last time, whose slide this mark leaves open.
+        yield from engine.feed(Pane(points, mark=Mark("slide", int(points.time_ms[-1]))))
+    yield from engine.feed(Pane(mark=Mark("end", span.end_ms)))

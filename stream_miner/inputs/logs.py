@@ -7,6 +7,7 @@ import lzma
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice, pairwise
 from pathlib import Path
@@ -41,10 +42,43 @@ _UNREADABLE = (EOFError, zlib.error, lzma.LZMAError, zstandard.ZstdError, pl.exc
 _LINES_A_BATCH = 100_000
 
 
-def read_logs(paths: Iterable[Path], config: Config, tally: Tally) -> Points:
+class Log:
+    """Valid points in time order. There is at least one."""
+
+    def __init__(self, points: Points) -> None:
+        self._points = points
+        self.count, self.first_ms, self.last_ms = len(points), int(points.time_ms[0]), int(points.time_ms[-1])
+
+    def batches(self) -> Iterator[Points]:
+        yield self._points
+
+
+@contextmanager
+def open_logs(
+    paths: Iterable[Path],
+    config: Config,
+    tally: Tally,
+    progress: Callable[[int, int], None] | None = None,
+    *,
+    keep_attributes: bool = False,
+) -> Iterator[Log]:
+    yield Log(read_logs(paths, config, tally))
+
+
+def log_files(paths: Iterable[Path]) -> list[Path]:
+    return [file for path in paths for file in (sorted(path.rglob("*.*")) if path.is_dir() else [path])]
+
+
+def read_frame(frame: pl.DataFrame, config: Config, tally: Tally, *, keep_attributes: bool = False) -> Points:
+    points = in_time_order(_check_rows(frame, "parquet", Path("table"), config, tally), tally)
+    tally.objects = len(points.id.compact().values)
+    return points
+
+
+def read_logs(paths: Iterable[Path], config: Config, tally: Tally, *, keep_attributes: bool = False) -> Points:
     """The valid points of all the logs, in time order. There is at least one."""
     parts = []
-    for path in paths:
+    for path in log_files(paths):
         try:
             parts.append(_read_log(path, config, tally))
         except InputError as error:
