@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from stream_miner.cli.display import EventPrinter, compile_notice, progress_bar, say
-from stream_miner.config import load_config
+from stream_miner.config import Config, load_config
 from stream_miner.errors import InputError
 from stream_miner.kafka import clients
 from stream_miner.kafka.subscribing import rejections, subscribe
@@ -17,6 +17,7 @@ from stream_miner.kafka.topics import Topics, create_topics
 from stream_miner.outputs.attractiveness import attractiveness_writer
 from stream_miner.outputs.events import Event, apply_event
 from stream_miner.outputs.files import write_ndjson
+from stream_miner.tracks.points import Points
 
 _T = TypeVar("_T")
 
@@ -30,16 +31,21 @@ def publish(logs: list[Path], config_file: Path | None, speed: float | None) -> 
     from stream_miner.cli.summary import say_rows
     from stream_miner.inputs.logs import read_logs
     from stream_miner.inputs.tally import Tally
-    from stream_miner.kafka.publishing import publish_log
 
     config, tally = load_config(config_file), Tally()
     points = read_logs(logs, config, tally)
+    publish_points(points, config, speed)
+    tally.accepted = len(points)
+    say_rows(tally, f"published to {Topics.of(config).points}")
+
+
+def publish_points(points: Points, config: Config, speed: float | None) -> None:
+    from stream_miner.kafka.publishing import publish_log
+
     # Treat SIGTERM as Ctrl-C, so that the end marks are sent.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     with progress_bar("Publishing", len(points)) as done:
         _run(publish_log(points, config, speed, done))
-    tally.accepted = len(points)
-    say_rows(tally, f"published to {Topics.of(config).points}")
 
 
 def worker(config_file: Path | None) -> None:

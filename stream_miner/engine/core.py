@@ -13,7 +13,7 @@ from stream_miner.miners.interface import Json
 from stream_miner.outputs.events import Event
 from stream_miner.tracks.clock import STRAY_MS, Clock, ClockRules, Source
 from stream_miner.tracks.panes import Pane
-from stream_miner.tracks.points import FOREVER_MS, NEVER_MS, Points
+from stream_miner.tracks.points import FOREVER_MS, NEVER_MS, Fixes, Points
 from stream_miner.tracks.reasons import Reason
 from stream_miner.tracks.trips import Tracks, cut_trips
 from stream_miner.tracks.window import Window, slide_end_ms
@@ -24,9 +24,13 @@ class Slide(NamedTuple):
 
     end_ms: int
     events: list[Event]
-    accepted: int
+    fixes: Fixes
     rejected: Points
     reasons: Ints
+
+    @property
+    def accepted(self) -> int:
+        return len(self.fixes)
 
 
 class Engine:
@@ -153,7 +157,7 @@ class Engine:
         for miner in self._miners.values():
             miner.slide(cut.fixes, end_ms)
         if not strays:
-            return Slide(end_ms, [], len(cut.fixes), cut.rejected, cut.reasons)
+            return Slide(end_ms, [], cut.fixes, cut.rejected, cut.reasons)
         stray = Points.join([part for parts in strays for part in parts])
         reasons = np.concatenate([np.full(len(stray), Reason.stray_time), cut.reasons])
-        return Slide(end_ms, [], len(cut.fixes), Points.join([stray, cut.rejected]), reasons)
+        return Slide(end_ms, [], cut.fixes, Points.join([stray, cut.rejected]), reasons)

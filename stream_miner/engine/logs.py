@@ -40,7 +40,7 @@ def mine_points(points: Points, config: Config) -> Slide:
     events = [
         event for name in config.miners for event in Lanes(config, name, live=False).mine_whole(cut.fixes, window)
     ]
-    return Slide(window.end_ms, events, len(cut.fixes), cut.rejected, cut.reasons)
+    return Slide(window.end_ms, events, cut.fixes, cut.rejected, cut.reasons)
 
 
 def replay_points(points: Points, config: Config) -> Iterator[Slide]:

@@ -91,6 +91,16 @@ async def reader(
         yield consumer
 
 
+@asynccontextmanager
+async def tail_reader(config: Config, partitions: list[TopicPartition], count: int) -> AsyncIterator[AIOKafkaConsumer]:
+    """A `reader` that starts `count` offsets before the end of each partition."""
+    async with reader(config, partitions) as consumer:
+        firsts, ends = await consumer.beginning_offsets(partitions), await consumer.end_offsets(partitions)
+        for partition in partitions:
+            consumer.seek(partition, max(firsts[partition], ends[partition] - count))
+        yield consumer
+
+
 async def read_until(consumer: AIOKafkaConsumer, ends: dict[TopicPartition, int]) -> AsyncIterator[list[Record]]:
     """The records before each partition's end offset. Transaction markers use up offsets, so ask the position."""
     while waiting := [partition for partition, end in ends.items() if await consumer.position(partition) < end]:

@@ -14,7 +14,7 @@ from stream_miner.config import Config
 from stream_miner.engine.logs import log_span
 from stream_miner.errors import InputError
 from stream_miner.inputs.table import FUTURE_MS
-from stream_miner.kafka.clients import connected, read_until, reader
+from stream_miner.kafka.clients import connected, read_until, tail_reader
 from stream_miner.kafka.messages import MARK_KEY, Message, decode_mark, encode_mark
 from stream_miner.kafka.topics import Topics, all_partitions, partition_counts
 from stream_miner.kafka.transactions import PRODUCER_OPTIONS, Batches
@@ -110,11 +110,8 @@ async def _check_clock(config: Config, counts: dict[str, int], start_ms: int, la
     if last_ms > time.time() * 1000 + FUTURE_MS:
         raise InputError(f"the log runs to {format_time(last_ms)}, which is in the future; check `timezone`")
     clock_ms, partitions = NEVER_MS, all_partitions(counts)
-    async with reader(config, partitions) as consumer:
-        firsts, ends = await consumer.beginning_offsets(partitions), await consumer.end_offsets(partitions)
-        for partition in partitions:
-            consumer.seek(partition, max(firsts[partition], ends[partition] - _TAIL_RECORDS))
-        async for records in read_until(consumer, ends):
+    async with tail_reader(config, partitions, _TAIL_RECORDS) as consumer:
+        async for records in read_until(consumer, await consumer.end_offsets(partitions)):
             for record in records:
                 if record.topic == Topics.of(config).patterns:
                     closed = datetime.fromisoformat(orjson.loads(record.value)["properties"]["window_end"])

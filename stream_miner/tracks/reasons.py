@@ -18,6 +18,8 @@ class Reason(IntEnum):
     late = 10
     duplicate = 11
     too_fast = 12
+    not_a_point = 13
+    too_many_objects = 14
 
 
 EXPLANATIONS = {
@@ -33,4 +35,6 @@ EXPLANATIONS = {
     Reason.late: "older than its object's last point or than the window; see `window.lateness`",
     Reason.duplicate: "its object already has a point at this time",
     Reason.too_fast: "a jump faster than `trips.max_speed` that did not persist",
+    Reason.not_a_point: "a valid message of its format that reports no position",
+    Reason.too_many_objects: "a new object while `trips.max_objects` others are being tracked",
 }
