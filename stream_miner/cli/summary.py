@@ -7,6 +7,7 @@ from stream_miner.cli.display import say
 from stream_miner.config import Config
 from stream_miner.inputs.tally import Tally
 from stream_miner.outputs.events import Event, apply_event
+from stream_miner.tracks.points import Points
 
 _LOOSEN = {
     "route": "lower its `min_support` or `min_length`, or raise its `tolerance`",
@@ -45,7 +46,7 @@ class Findings:
                 if "advice" in properties:
                     self._advice[miner] = properties["advice"]
 
-    def say(self, sliding: bool) -> None:
+    def say(self, sliding: bool, points: Points | None = None) -> None:
         standing = Counter(event["properties"]["miner"] for event in self.standing.values())
         for name, miner in self._config.miners.items():
             appeared, overloaded = self._counts[name, "appeared"], self._counts[name, "overloaded"]

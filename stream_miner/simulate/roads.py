@@ -1,0 +1,155 @@
+"""A road network as a directed graph, in which every node can be reached from every other."""
+
+import heapq
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from stream_miner.errors import InputError
+from stream_miner.kernels import Flags, Floats, Ints, kernel
+from stream_miner.tracks.geodesy import geocentric
+
+MAX_NODES = 500_000
+_MIN_NODES = 8
+_TRIES = 8
+
+
+class Segments(NamedTuple):
+    """Straight pieces of road. They join where their ends are equal."""
+
+    start: Floats
+    end: Floats
+    speed_ms: Floats
+    one_way: Flags
+
+    def where(self, rows: Ints | Flags) -> "Segments":
+        return Segments(self.start[rows], self.end[rows], self.speed_ms[rows], self.one_way[rows])
+
+    def shapes(self) -> NDArray[np.object_]:
+        return np.asarray(shapely.linestrings(np.stack((self.start, self.end), axis=1)))
+
+
+class Roads(NamedTuple):
+    """Node n's edges are those from `first[n]` up to `first[n + 1]`."""
+
+    lon: Floats
+    lat: Floats
+    first: Ints
+    source: Ints
+    target: Ints
+    length_m: Floats
+    time_s: Floats
+    """With no traffic."""
+
+
+def segments_of(lines: NDArray[np.object_], speed_ms: Floats, one_way: Flags) -> Segments:
+    """The segments of linear geometries, each with its geometry's speed and direction."""
+    parts, owners = shapely.get_parts(lines, return_index=True)
+    vertices, part = shapely.get_coordinates(parts, return_index=True)
+    rows = np.flatnonzero((part[1:] == part[:-1]) & (vertices[1:] != vertices[:-1]).any(axis=1))
+    return Segments(vertices[rows], vertices[rows + 1], speed_ms[owners[part[rows]]], one_way[owners[part[rows]]])
+
+
+def joined_at_crossings(segments: Segments) -> Segments:
+    """Cut the segments wherever two meet, giving both the very same point."""
+    shapes, steps = segments.shapes(), segments.end - segments.start
+    a, b = shapely.STRtree(shapes).query(shapes, "intersects")
+    turn = _cross(steps[a], steps[b])
+    a, b, turn = (values[(a < b) & (turn != 0)] for values in (a, b, turn))
+    apart = segments.start[b] - segments.start[a]
+    along_a, along_b = _cross(apart, steps[b]) / turn, _cross(apart, steps[a]) / turn
+    meeting, every = segments.start[a] + along_a[:, None] * steps[a], np.arange(len(steps))
+    owner = np.concatenate((every, a, b, every))
+    order = np.lexsort((np.concatenate((every * 0 - 1, along_a, along_b, every * 0 + 2)), owner))
+    owner, vertices = owner[order], np.concatenate((segments.start, meeting, meeting, segments.end))[order]
+    rows = np.flatnonzero(owner[1:] == owner[:-1])
+    return segments.where(owner[rows])._replace(start=vertices[rows], end=vertices[rows + 1])
+
+
+def _cross(a: Floats, b: Floats) -> Floats:
+    return a[:, 0] * b[:, 1] - a[:, 1] * b[:, 0]
+
+
+def connected_roads(segments: Segments) -> Roads:
+    """The main part of segments in degrees: without islands, or one-way streets that lead off the map."""
+    ends = np.round(np.concatenate((segments.start, segments.end)), 7)  # OpenStreetMap's precision, about 1 cm
+    places, nodes = np.unique(ends[:, 0] + 1j * ends[:, 1], return_inverse=True)
+    if len(places) > MAX_NODES:
+        raise InputError(f"its roads have {len(places):,} vertices and the limit is {MAX_NODES:,}; set a city width")
+    start, end = np.split(nodes, 2)
+    forward, back = start != end, (start != end) & ~segments.one_way
+    source, target = np.concatenate((start[forward], end[back])), np.concatenate((end[forward], start[back]))
+    speed_ms = np.concatenate((segments.speed_ms[forward], segments.speed_ms[back]))
+    kept = _main_part(_graph(places.real, places.imag, source, target, speed_ms))
+    if kept.sum() < _MIN_NODES:
+        raise InputError(f"fewer than {_MIN_NODES} of its roads' vertices can be reached from each other")
+    edges, renumbered = kept[source] & kept[target], np.cumsum(kept) - 1
+    source, target = renumbered[source[edges]], renumbered[target[edges]]
+    return _graph(places.real[kept], places.imag[kept], source, target, speed_ms[edges])
+
+
+def _graph(lon: Floats, lat: Floats, source: Ints, target: Ints, speed_ms: Floats) -> Roads:
+    order = np.argsort(source, kind="stable")
+    source, target, xyz = source[order], target[order], np.column_stack(geocentric(lat, lon))
+    length_m = np.linalg.norm(xyz[source] - xyz[target], axis=1)
+    first = np.searchsorted(source, np.arange(len(lon) + 1))
+    return Roads(lon.copy(), lat.copy(), first, source, target, length_m, length_m / speed_ms[order])
+
+
+def _main_part(roads: Roads) -> Flags:
+    """The largest set of mutually reachable nodes, among those of a few nodes spread through the list."""
+    best, unseen = np.zeros(len(roads.lon), np.bool_), np.ones(len(roads.lon), np.bool_)
+    opposite = roads._replace(source=roads.target, target=roads.source)
+    for attempt in range(_TRIES):
+        if len(left := np.flatnonzero(unseen)) <= best.sum():
+            break
+        node = left[[int((0.5 + 0.618 * attempt) % 1 * len(left))]]
+        part = np.isfinite(ways_to(roads, node)[1][0]) & np.isfinite(ways_to(opposite, node)[1][0])
+        unseen &= ~part
+        best = part if part.sum() > best.sum() else best
+    return best
+
+
+def ways_to(
+    roads: Roads, goals: Ints, random: np.random.Generator | None = None
+) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+    """For each goal and node: the edge to take, and the seconds left.
+
+    With `random`, each goal's drivers misjudge the edges in their own way, so that parallel streets all get used.
+    """
+    arriving = np.argsort(roads.target, kind="stable")
+    first = np.searchsorted(roads.target[arriving], np.arange(len(roads.lon) + 1))
+    edges = np.full((len(goals), len(roads.lon)), -1, np.int32)
+    left_s = np.full(edges.shape, np.inf, np.float32)
+    for row, goal in enumerate(goals.tolist()):
+        cost = roads.time_s * random.uniform(0.7, 1.3, len(arriving)) if random else roads.time_s
+        _dijkstra(roads, first, arriving, cost, goal, edges[row], left_s[row])
+    return edges, left_s
+
+
+@kernel
+def _dijkstra(
+    roads: Roads,
+    first: Ints,
+    arriving: Ints,
+    cost: Floats,
+    goal: int,
+    edges: NDArray[np.int32],
+    left_s: NDArray[np.float32],
+) -> None:
+    best = np.full(len(edges), np.inf)
+    best[goal], left_s[goal] = 0.0, 0.0
+    heap = [(0.0, goal)]
+    while heap:
+        reached, node = heapq.heappop(heap)
+        if reached > best[node]:
+            continue
+        for place in range(first[node], first[node + 1]):
+            edge = arriving[place]
+            before = roads.source[edge]
+            if reached + cost[edge] < best[before]:
+                best[before], edges[before] = reached + cost[edge], edge
+                left_s[before] = left_s[node] + roads.time_s[edge]
+                heapq.heappush(heap, (best[before], before))

@@ -1,0 +1,67 @@
+"""The named places, and the patterns that were planted. Positions are longitude and latitude."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from stream_miner.kernels import Floats
+from stream_miner.miners.interface import Json
+from stream_miner.tracks.window import format_time
+
+
+@dataclass(frozen=True)
+class Place:
+    id: str
+    category: str
+    lon: float
+    lat: float
+
+    def feature(self) -> Json:
+        geometry = {"type": "Point", "coordinates": [self.lon, self.lat]}
+        return {"type": "Feature", "geometry": geometry, "properties": {"id": self.id, "categoryName": self.category}}
+
+
+@dataclass(frozen=True, eq=False)
+class PlantedRoute:
+    line: Floats
+    trips: int
+    """Those that began and ended within the run."""
+
+
+@dataclass(frozen=True, eq=False)
+class PlantedConvoy:
+    """One outing. Its members meet again about every hour."""
+
+    line: Floats
+    members: tuple[str, ...]
+    start_ms: int
+    end_ms: int
+
+
+@dataclass(frozen=True, eq=False)
+class PlantedSequence:
+    line: Floats
+    """The roads from place to place, which are frequent routes too."""
+    places: tuple[str, ...]
+    tours: int
+    """Those that reached the first place and the last within the run."""
+
+
+@dataclass(frozen=True)
+class Truth:
+    routes: list[PlantedRoute]
+    convoys: list[PlantedConvoy]
+    sequences: list[PlantedSequence]
+
+    def features(self) -> Iterator[Json]:
+        for route in self.routes:
+            yield _feature(route.line, kind="route", trips=route.trips)
+        for convoy in self.convoys:
+            start, end = format_time(convoy.start_ms), format_time(convoy.end_ms)
+            yield _feature(convoy.line, kind="convoy", members=list(convoy.members), start=start, end=end)
+        for sequence in self.sequences:
+            yield _feature(sequence.line, kind="sequence", places=list(sequence.places), tours=sequence.tours)
+
+
+def _feature(line: Floats, **properties: object) -> Json:
+    geometry = {"type": "LineString", "coordinates": line.round(6).tolist()}
+    return {"type": "Feature", "geometry": geometry, "properties": properties}
