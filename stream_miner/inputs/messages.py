@@ -1,31 +1,39 @@
-"""JSON messages, each one point or an array of them: Kafka records and the lines of an NDJSON file."""
+"""Messages to points: Kafka records, and files of such messages.
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+What a message gives depends on nothing but itself, its key and when it was received. A restarted worker cuts its
+batches elsewhere, and must find the same points.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import IO, NamedTuple, cast, get_args
 
 import numpy as np
-import orjson
-import polars as pl
 
 from stream_miner.config import Config
-from stream_miner.config.inputs import InputSettings
-from stream_miner.errors import InputError
-from stream_miner.inputs.names import Names, find, resolve
-from stream_miner.inputs.table import check_table
+from stream_miner.config.inputs import InputSettings, MessageFormat
+from stream_miner.inputs.wire.fields import Fields, Preset, Values
+from stream_miner.inputs.wire.files import HEAD_BYTES, message_format_of, split_file
+from stream_miner.inputs.wire.formats import NOT_JSON, PRESETS, unpacker
+from stream_miner.inputs.wire.layouts import Columns, Layouts
+from stream_miner.inputs.wire.limits import MAX_MESSAGE_BYTES, Refusal
+from stream_miner.inputs.wire.owntracks import topic_of_file
+from stream_miner.inputs.wire.unpacking import WHOLE, Unpacked, unpack_json, unpack_with
+from stream_miner.inputs.wire.values import check_values
 from stream_miner.kernels import Ints
 from stream_miner.tracks.points import NO_POINTS, Points
 from stream_miner.tracks.reasons import Reason
 
-MAX_MESSAGE_BYTES = 16 << 20
-_MAX_LAYOUTS = 1000
-_NONE = type(None)
+__all__ = ["MAX_MESSAGE_BYTES", "Decoded", "MessageDecoder", "Rejection", "message_format_of", "read_message_file"]
+
+Keys = Sequence[bytes | None]
 
 
 class Rejection(NamedTuple):
     message: int
     """Its place in the batch."""
     item: int | None
-    """The point's place in the message, if that is an array."""
+    """The point's place in the message, if that holds several."""
     reason: Reason
     detail: str = ""
 
@@ -35,115 +43,94 @@ class Decoded(NamedTuple):
     messages: Ints
     """The place in the batch of each point's message."""
     rejections: list[Rejection]
+    """In the order of the batch."""
 
 
 class MessageDecoder:
-    """Each message is parsed alone, so a bad one can neither spoil nor merge with its neighbours."""
+    """
+    >>> from stream_miner.config import load_config
+    >>> decoder = MessageDecoder(load_config({"input": {"lat": "at.1", "lon": "at.0"}}))
+    >>> found = decoder.decode([b"{bad", b'{"id": 7, "time": 1372665615, "at": [-8.6, 41.1]}'])
+    >>> found.points.lat.tolist(), found.rejections[0].reason.name
+    ([41.1], 'malformed')
+    """
 
     def __init__(self, config: Config, settings: InputSettings | None = None) -> None:
+        settings = settings or config.input
         self._config = config
-        self._settings = settings or config.input
-        self._layouts: dict[tuple[str, ...], tuple[Names, tuple[str, ...]] | str] = {}
+        self._unpack = unpacker(settings.format) if settings.format in NOT_JSON else None
+        self._layouts = Layouts(settings, config.attributes, PRESETS, settings.format)
 
     def decode(
-        self,
-        messages: Sequence[bytes | str | None],
-        received_ms: Ints | None = None,
-        keys: Sequence[bytes | None] | None = None,
+        self, messages: Sequence[bytes | None], received_ms: Ints | None = None, keys: Keys | None = None
     ) -> Decoded:
-        rejections: list[Rejection] = []
-        objects, places, items = _parse(messages, rejections)
-        parts, origins = [], []
-        for layout, rows in self._by_layout(objects).items():
-            if isinstance(layout, str):
-                rejections += [Rejection(int(places[row]), items[row], Reason.malformed, layout) for row in rows]
+        """`received_ms` and `keys` are the records' timestamps and keys."""
+        batch = unpack_with(self._unpack, messages, received_ms) if self._unpack else unpack_json(messages)
+        rows, columns, refusals = self._columns(batch, keys)
+        points, kept = NO_POINTS, rows
+        if len(rows):
+            received = None if received_ms is None else received_ms[batch.messages[rows]]
+            points, reasons = check_values(columns, self._config, received)
+            bad = np.flatnonzero(reasons)
+            found = dict(zip(rows[bad].tolist(), map(Refusal, map(Reason, reasons[bad].tolist())), strict=True))
+            if refusals or found:
+                refusals = found | refusals
+                usable = np.ones(len(batch.objects), bool)
+                usable[list(refusals)] = False
+                points, kept = points[usable[rows]], rows[usable[rows]]
+            if np.any(kept[1:] < kept[:-1]):
+                order = np.argsort(kept)
+                points, kept = points[order], kept[order]
+        return Decoded(points, batch.messages[kept], _rejections(batch, refusals))
+
+    def _columns(self, batch: Unpacked, keys: Keys | None) -> tuple[Ints, Columns, dict[int, Refusal]]:
+        """The objects that have a point's fields, and their values; and what was refused without a look at those."""
+        parts: list[tuple[Ints, Columns]] = []
+        refusals: dict[int, Refusal] = {}
+        for layout, rows in self._layouts.group(batch.objects).items():
+            if isinstance(layout, Refusal):
+                refusals |= dict.fromkeys(rows.tolist(), layout)
                 continue
-            names, others = layout
-            chosen = objects if len(rows) == len(objects) else [objects[row] for row in rows]
-            table = pl.DataFrame({name: _column(chosen, name) for name in {*names, *others} if name})
-            received = None if received_ms is None else received_ms[places[rows]]
-            points, reasons = check_table(table, names, self._config, received)
-            for bad in np.flatnonzero(reasons):
-                rejections.append(Rejection(int(places[rows[bad]]), items[rows[bad]], Reason(reasons[bad])))
-            parts.append(points)
-            origins.append(rows[reasons == 0])
-        if len(parts) <= 1:
-            return Decoded(parts[0] if parts else NO_POINTS, places[origins[0] if parts else []], rejections)
-        rows = np.concatenate(origins)
-        order = np.argsort(rows)
-        return Decoded(Points.join(parts)[order], places[rows[order]], rejections)
-
-    def _by_layout(self, objects: list[dict[str, Any]]) -> dict[tuple[Names, tuple[str, ...]] | str, Ints]:
-        """Group by the fields to read. That depends on each message alone, never on its batch."""
-        keys = list(map(tuple, objects))
-        layouts = {fields: self._layout(fields) for fields in set(keys)}
-        codes = {layout: code for code, layout in enumerate(set(layouts.values()))}
-        if len(codes) == 1:
-            return dict.fromkeys(codes, np.arange(len(objects)))
-        code_of = {fields: codes[layout] for fields, layout in layouts.items()}
-        coded = np.fromiter(map(code_of.__getitem__, keys), np.int64, len(keys))
-        return {layout: np.flatnonzero(coded == code) for layout, code in codes.items()}
-
-    def _layout(self, fields: tuple[str, ...]) -> tuple[Names, tuple[str, ...]] | str:
-        if fields not in self._layouts:
-            if len(self._layouts) >= _MAX_LAYOUTS:
-                self._layouts.clear()
-            settings = self._settings
-            if settings.trip and not find(fields, settings.trip):  # a message may leave its trip out
-                settings = settings.model_copy(update={"trip": None})
-            others = tuple(
-                found for name in ("valid", "device_time", *self._config.attributes) if (found := find(fields, name))
-            )
-            try:
-                self._layouts[fields] = resolve(fields, settings), others
-            except InputError as error:
-                self._layouts[fields] = str(error).replace("column", "field").replace("; set", "; add it, or set")
-        return self._layouts[fields]
+            every = len(rows) == len(batch.objects)
+            objects = batch.objects if every else list(map(batch.objects.__getitem__, rows.tolist()))
+            fields = Fields(objects, partial(_keys_of, keys, batch.messages[rows]))
+            if isinstance(layout, Preset):
+                refusals |= {int(rows[row]): refusal for row, refusal in layout.refusals(fields).items()}
+            parts.append((rows, self._layouts.read(layout, fields)))
+        if len(parts) == 1:
+            return *parts[0], refusals
+        sizes = [len(rows) for rows, _ in parts]
+        roles = _stack([columns.roles for _, columns in parts], sizes)
+        attributes = _stack([columns.attributes for _, columns in parts], sizes)
+        rows = np.concatenate([rows for rows, _ in parts]) if parts else np.empty(0, np.int64)
+        return rows, Columns(roles, attributes), refusals
 
 
-def _parse(
-    messages: Sequence[bytes | str | None], rejections: list[Rejection]
-) -> tuple[list[dict[str, Any]], Ints, Sequence[int | None]]:
-    """The JSON objects, with the place of each in the batch and in its message."""
-    values: list[Any] = []
-    unread = iter([None if message and len(message) > MAX_MESSAGE_BYTES else message for message in messages])
-    while len(values) < len(messages):
-        try:
-            # `extend` keeps what it has taken when an error stops it, so a clean run stays in C.
-            values.extend(map(orjson.loads, unread))  # type: ignore[arg-type]
-        except orjson.JSONDecodeError:
-            values.append(None)
-    if set(map(type, values)) <= {dict}:
-        return values, np.arange(len(values)), [None] * len(values)
-    objects: list[dict[str, Any]] = []
-    places: list[int] = []
-    items: list[int | None] = []
-    for place, value in enumerate(values):
-        for item, point in enumerate(value) if type(value) is list and value else ((None, value),):
-            if type(point) is dict:
-                objects.append(point)
-                places.append(place)
-                items.append(item)
-            else:
-                huge = len(messages[place] or b"") > MAX_MESSAGE_BYTES
-                rejections.append(Rejection(place, item, Reason.too_large if huge else Reason.malformed))
-    return objects, np.array(places, np.int64), items
+def _keys_of(keys: Keys | None, places: Ints) -> Keys:
+    return [None] * len(places) if keys is None else [keys[place] for place in places.tolist()]
 
 
-def _column(objects: list[dict[str, Any]], name: str) -> pl.Series:
-    values = [point[name] for point in objects]
-    types = set(map(type, values)) - {_NONE}
-    if types <= {str}:
-        return pl.Series(values, dtype=pl.String)
-    if types == {float}:
-        return pl.Series(values, dtype=pl.Float64)
-    if types == {int}:
-        return pl.Series(values, dtype=pl.Int128)
-    return pl.Series(list(map(_as_text, values)), dtype=pl.String)
+def _stack(parts: list[dict[str, Values]], sizes: list[int]) -> dict[str, Values]:
+    stacked: dict[str, Values] = {name: [] for part in parts for name in part}
+    for name, values in stacked.items():
+        for part, size in zip(parts, sizes, strict=True):
+            values += part.get(name) or [None] * size
+    return stacked
 
 
-def _as_text(value: Any) -> str | None:
-    """As a column of the value's own type would give it, so that its batch makes no difference."""
-    if value is None or type(value) in (dict, list):
-        return None
-    return value if type(value) is str else str(value).lower().removesuffix(".0")
+def _rejections(batch: Unpacked, refusals: dict[int, Refusal]) -> list[Rejection]:
+    refused = batch.refused
+    if rows := list(refusals):
+        refused += zip(batch.messages[rows].tolist(), batch.items[rows].tolist(), refusals.values(), strict=True)
+    return [Rejection(place, None if item == WHOLE else item, *refusal) for place, item, refusal in sorted(refused)]
+
+
+def read_message_file(file: IO[bytes], name: str, config: Config) -> Iterator[tuple[Decoded, Callable[[int], str]]]:
+    """Batches, each with a function from a message's place in it to its place in the file, such as "line 7"."""
+    head, layout = file.read(HEAD_BYTES), config.input.format
+    if layout not in get_args(MessageFormat):
+        layout = message_format_of(name, head) or "json"
+    decoder = MessageDecoder(config, config.input.model_copy(update={"format": layout}))
+    key = topic_of_file(name).encode(errors="backslashreplace")
+    for messages, where in split_file(head, file, cast(MessageFormat, layout)):
+        yield decoder.decode(messages, keys=[key] * len(messages)), where
