@@ -5,10 +5,14 @@ from collections.abc import Iterable
 
 from stream_miner.cli.display import say
 from stream_miner.config import Config
+from stream_miner.engine.logs import log_span
 from stream_miner.inputs.tally import Tally
 from stream_miner.outputs.events import Event, apply_event
 from stream_miner.tracks.points import Points
+from stream_miner.tracks.reasons import Reason
+from stream_miner.tracks.window import format_time
 
+_MANY_TOO_FAST = 0.1
 _LOOSEN = {
     "route": "lower its `min_support` or `min_length`, or raise its `tolerance`",
     "sequence": "lower its `min_support` or enlarge its window; `stream-miner query LOG '[]'` shows the stops",
@@ -23,6 +27,10 @@ def say_rows(tally: Tally, outcome: str) -> None:
     say(f"{rows}: {tally.accepted:,} {outcome}, {tally.rejected.total():,} rejected")
     for reason, _ in tally.rejected.most_common():
         say(f"  {tally.explain(reason)}")
+    if tally.rejected[Reason.too_fast] > _MANY_TOO_FAST * tally.rows:
+        say(
+            "Many steps exceed `trips.max_speed`. If they are real, raise it: `stream-miner inspect` says how far."
+        )
 
 
 class Findings:
@@ -33,6 +41,8 @@ class Findings:
         self.standing: dict[str, Event] = {}
         self._counts: Counter[tuple[str, str]] = Counter()
         self._advice: dict[str, str] = {}
+        self._times: tuple[str, str] | None = None
+        """The start of the first window and the end of the last."""
 
     def add(self, events: Iterable[Event]) -> None:
         for event in events:
@@ -41,12 +51,14 @@ class Findings:
             miner = properties["miner"]
             self._counts[miner, properties["event"]] += 1
             if properties["event"] == "slide":
+                self._times = (self._times or [properties["window_start"]])[0], properties["window_end"]
                 for name in ("truncated", "overloaded", "missing_features"):
                     self._counts[miner, name] += properties.get(name, 0)
                 if "advice" in properties:
                     self._advice[miner] = properties["advice"]
 
     def say(self, sliding: bool, points: Points | None = None) -> None:
+        """With `points`, the log or a stretch of it, a miner that found nothing is told what came closest."""
         standing = Counter(event["properties"]["miner"] for event in self.standing.values())
         for name, miner in self._config.miners.items():
             appeared, overloaded = self._counts[name, "appeared"], self._counts[name, "overloaded"]
@@ -57,9 +69,20 @@ class Findings:
             if overloaded:
                 parts.append(f"overloaded in {overloaded:,} windows" if sliding else "overloaded")
             if overloaded or not appeared:
-                parts.append(self._advice.get(name) or _LOOSEN.get(miner.kind, _LOOSEN_GROUPS))
+                measured = None if overloaded or points is None else self._near_miss(name, points, sliding)
+                advice = [*filter(None, (self._advice.get(name), measured))]
+                parts += advice or [_LOOSEN.get(miner.kind, _LOOSEN_GROUPS)]
             if self._counts[name, "truncated"]:
                 parts.append("more were left out by `max_patterns`")
             if lacking := self._counts[name, "missing_features"]:
                 parts.append(f"{lacking:,} points lack one of its `features`")
             say(f"{name}: {'; '.join(parts)}")
+
+    def _near_miss(self, name: str, points: Points, sliding: bool) -> str | None:
+        from stream_miner.advice.misses import near_miss
+
+        if not len(points) or self._times is None or "`where`" in self._advice.get(name, ""):
+            return None
+        start_ms, end_ms = log_span(points, self._config.window.slide_ms)
+        whole = not sliding and self._times == (format_time(start_ms), format_time(end_ms))
+        return near_miss(points, self._config, name, sliding=sliding, whole=whole)

@@ -1,0 +1,87 @@
+"""Mines one excerpt again and again with other settings, until its time is up."""
+
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from stream_miner.advice.excerpts import Excerpt
+from stream_miner.config import Config
+from stream_miner.config.miners import MinerSettings, SequenceSettings
+from stream_miner.config.units import Threshold
+from stream_miner.engine.lanes import Lanes
+from stream_miner.engine.logs import log_span
+from stream_miner.miners.interface import Json
+from stream_miner.tracks.points import FOREVER_MS, NO_TRIP
+from stream_miner.tracks.trips import Tracks, cut_trips
+
+Settings = TypeVar("Settings", bound=MinerSettings)
+
+
+class OutOfTime(Exception):
+    pass
+
+
+class Budget:
+    """Processor time, so that a busy machine gives the same advice. A probe that has begun is finished."""
+
+    def __init__(self, seconds: float) -> None:
+        self._end_s = time.process_time() + seconds
+
+    def check(self) -> None:
+        if time.process_time() >= self._end_s:
+            raise OutOfTime
+
+
+class Found(NamedTuple):
+    patterns: list[Json]
+    """Their properties."""
+    excessive: bool
+    """Whether it was truncated or overloaded."""
+
+    def __bool__(self) -> bool:
+        return bool(self.patterns) or self.excessive
+
+
+class Probe:
+    """The excerpt is cleaned once, and each probe takes it as one window."""
+
+    def __init__(self, excerpt: Excerpt, config: Config, budget: Budget) -> None:
+        self.excerpt, self.config, self.budget = excerpt, config, budget
+        self._window = log_span(excerpt.points, config.window.slide_ms)
+        self._fixes = cut_trips(Tracks(), excerpt.points, config.trips, self._window.start_ms, FOREVER_MS).fixes
+        trips = self._fixes.rows["trip"]
+        self.trips = len(np.unique(trips[1:][(trips[1:] == trips[:-1]) & (trips[1:] != NO_TRIP)]))
+        """Those with more than one point."""
+        self.objects = len(np.unique(self._fixes.rows["object"]))
+
+    def mine(self, settings: MinerSettings) -> Found:
+        self.budget.check()
+        config = self.config.model_copy(update={"miners": {"probe": settings}})
+        events = Lanes(config, "probe", live=False).mine_whole(self._fixes, self._window)
+        found = [event["properties"] for event in events]
+        excessive = any(event.get("truncated") or event.get("overloaded") for event in found)
+        return Found([event for event in found if event["event"] == "appeared"], excessive)
+
+    def changed(self, settings: Settings, **fields: Any) -> Settings:
+        copy = settings.model_copy(update=fields)
+        if isinstance(copy, SequenceSettings) and fields.keys() & {"radius_m", "query"}:
+            from stream_miner.query import compile_query
+
+            copy._compiled = compile_query(copy.query, copy, self.config)
+        return copy
+
+    def highest(self, settings: MinerSettings, field: str, lowest: int, ceiling: int) -> tuple[int, Found] | None:
+        """The highest count from `lowest` to `ceiling` at which a threshold lets something through, and what."""
+        wrap: Callable[[int], object] = Threshold if isinstance(getattr(settings, field), Threshold) else int
+        # One pattern settles it, and a group miner prunes its search by this.
+        settings, best, count = self.changed(settings, max_patterns=1), None, ceiling
+        # From above, because a miner is slowest where it finds the most.
+        while lowest <= ceiling:
+            if found := self.mine(self.changed(settings, **{field: wrap(count)})):
+                best, lowest = (count, found), count + 1
+            else:
+                ceiling = count - 1
+            count = (lowest + ceiling + 1) // 2
+        return best

@@ -1,0 +1,181 @@
+"""A configuration for a log: first guesses from its sampling, then thresholds that were seen to find patterns.
+
+Each miner has a ladder of settings from strict to loose, and gets the first that finds a useful number of patterns in
+the busiest window. Going down from the top keeps clear of the settings at which mining is slow.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from pydantic import TypeAdapter
+
+from stream_miner.advice import spelling
+from stream_miner.advice.excerpts import busiest, longest, thinned
+from stream_miner.advice.probing import Budget, OutOfTime, Probe
+from stream_miner.advice.sampling import Sampling
+from stream_miner.config import Config
+from stream_miner.config.miners import AnyMinerSettings, MinerSettings, SequenceSettings
+from stream_miner.config.settings import TripSettings, WindowSettings
+from stream_miner.config.units import Threshold
+from stream_miner.miners.interface import Json
+from stream_miner.tracks.points import Points
+
+BUDGET_S = 10.0
+"""For each miner."""
+_WINDOWS = {
+    "1h": "1min",
+    "2h": "1min",
+    "6h": "5min",
+    "1d": "15min",
+    "7d": "1h",
+    "30d": "6h",
+    "365d": "1d",
+    "3650d": "7d",
+}
+"""Sizes, and their slides."""
+_ENOUGH_TRIPS, _ENOUGH_FIXES = 150, 12
+"""A window should hold this many trips, and an object's fixes."""
+_FEW, _MANY = 10, 500
+_SHARES = ("20%", "10%", "5%", "2.5%", "1%", "0.5%", "0.25%", "0.1%")
+_BINS_S = (60, 120, 300, 600, 1800, 3600, 21_600, 86_400)
+_MINER: TypeAdapter[MinerSettings] = TypeAdapter(AnyMinerSettings)
+
+
+@dataclass
+class Suggestion:
+    tables: Json = field(default_factory=dict)
+    """`window`, `trips` and `miners`, as a configuration spells them."""
+    notes: dict[str, str] = field(default_factory=dict)
+    """Why, by the dotted name of a table or key."""
+    found: dict[str, int] = field(default_factory=dict)
+    """How many patterns each miner found. One that found none is not in `tables`."""
+    scope: str = ""
+    """Where they were found."""
+
+
+def suggest(points: Points, sampling: Sampling, config: Config, seconds: float = BUDGET_S) -> Suggestion:
+    """`points` are in time order. `config` gives the layers, and the trip settings to start from."""
+    suggestion = Suggestion()
+    trips = _trips(sampling, config.trips, suggestion.notes)
+    config = config.model_copy(update={"trips": TripSettings.model_validate(trips)})
+    window, probe = _window(points, sampling, config)
+    # `mine` takes a whole log, where the same share is of more trips and may be out of reach.
+    log = longest(points, probe.config.window.size_ms)
+    whole = Probe(log, probe.config, probe.budget) if len(log.points) > len(probe.excerpt.points) else None
+    ladders = {
+        "routes": _routes(sampling, probe.trips),
+        "convoys": _convoys(sampling),
+        "visits": _visits(sampling, probe),
+    }
+    miners = {}
+    for name, ladder in ladders.items():
+        probe.budget = Budget(seconds)
+        table, suggestion.found[name] = _first_useful(ladder, probe, whole)
+        if table:
+            miners[name] = table
+            suggestion.notes[f"miners.{name}"] = f"finds {suggestion.found[name]:,} in the busiest window"
+    suggestion.notes["window.size"] = f"the busiest has {probe.trips * probe.excerpt.one_in:,} trips"
+    suggestion.tables = {"window": window, "trips": trips, **({"miners": miners} if miners else {})}
+    suggestion.scope = probe.excerpt.describe()
+    return suggestion
+
+
+def _trips(sampling: Sampling, given: TripSettings, notes: dict[str, str]) -> Json:
+    if gap_ms := sampling.better_gap_ms(given):
+        notes["trips.gap"] = f"objects report about every {spelling.rough_duration(sampling.interval_ms)}"
+    if speed_ms := sampling.better_max_speed_ms(given):
+        notes["trips.max_speed"] = f"many steps are faster than {spelling.speed(given.max_speed_ms)}"
+    return {
+        "gap": spelling.duration(gap_ms or given.gap_ms),
+        "max_speed": spelling.speed(max(speed_ms or given.max_speed_ms, 0.3)),
+    }
+
+
+def _window(points: Points, sampling: Sampling, config: Config) -> tuple[Json, Probe]:
+    """The shortest window with enough trips, or with nearly all that the log has."""
+    for size, slide in _WINDOWS.items():
+        table = {"size": size, "slide": slide}
+        window = WindowSettings.model_validate(table)
+        inside = busiest(points, window.size_ms)
+        probe = Probe(thinned(inside), config.model_copy(update={"window": window}), Budget(0))
+        enough = probe.trips >= _ENOUGH_TRIPS or probe.excerpt.one_in > 1 or len(inside) > 0.8 * len(points)
+        if enough and window.size_ms >= _ENOUGH_FIXES * sampling.interval_ms:
+            break
+    return table, probe
+
+
+def _first_useful(ladders: Iterable[Iterable[Json]], probe: Probe, whole: Probe | None) -> tuple[Json | None, int]:
+    """Failing that, the rung with the most patterns. Once a ladder has found any, the later ones are not tried."""
+    best: tuple[Json | None, int] = None, 0
+    with suppress(OutOfTime):
+        for ladder in ladders:
+            for table in ladder:
+                settings = _settings(table, probe)
+                found = probe.mine(settings)
+                if found.excessive or len(found.patterns) > _MANY:
+                    return best if best[0] or not found.patterns else (table, len(found.patterns))
+                if len(found.patterns) > best[1]:
+                    best = table, len(found.patterns)
+                if len(found.patterns) >= _FEW and _carries_over(settings, probe, whole):
+                    return table, len(found.patterns)
+            if best[0]:
+                break
+    return best
+
+
+def _carries_over(settings: MinerSettings, probe: Probe, whole: Probe | None) -> bool:
+    if whole is None or not getattr(settings, "min_support", Threshold()).share:
+        return True
+    whole.budget = probe.budget
+    return bool(whole.mine(settings))
+
+
+def _settings(table: Json, probe: Probe) -> MinerSettings:
+    settings = _MINER.validate_python(table)
+    if isinstance(settings, SequenceSettings):
+        settings = probe.changed(settings, query=None)  # which compiles it
+    return probe.changed(settings, max_patterns=10 * _MANY)
+
+
+def _tolerance_m(sampling: Sampling) -> float:
+    """The line between two fixes cuts a corner by up to half their distance, and typically by a quarter."""
+    return min(spelling.rounded_up(max(sampling.step_m / 4, 50)), 20_000)
+
+
+def _supports(total: int) -> Iterator[str | int]:
+    """Shares, for as long as they differ, and then a plain 2."""
+    last = 0
+    for share in _SHARES:
+        if 2 < (count := Threshold.parse(share).of(total)) != last:
+            yield share
+        last = count
+    yield 2
+
+
+def _routes(sampling: Sampling, trips: int) -> Iterator[Iterator[Json]]:
+    for times in (1, 2, 4):
+        tolerance_m = times * _tolerance_m(sampling)
+        sizes = {"tolerance": spelling.distance(tolerance_m), "min_length": spelling.distance(6 * tolerance_m)}
+        yield ({"kind": "route", **sizes, "min_support": support} for support in _supports(trips))
+
+
+def _convoys(sampling: Sampling) -> Iterator[Iterator[Json]]:
+    bin_s = next((size for size in _BINS_S if size >= sampling.interval_ms / 2000), _BINS_S[-1])
+    for times in (1, 2):
+        near_m = times * max(200, _tolerance_m(sampling))
+        tiles = {"space": f"near:{spelling.distance(near_m)}", "time": spelling.duration(1000 * bin_s)}
+        yield ({"kind": "convoy", **tiles, "min_tiles": count} for count in (20, 10, 7, 5, 3))
+
+
+def _visits(sampling: Sampling, probe: Probe) -> Iterator[Iterator[Json]]:
+    """Stays at the user's places, then trips between them; without those, trips between cells."""
+    radius = spelling.distance(2 * _tolerance_m(sampling))
+    kinds: list[Json] = [
+        {"places": list(probe.config.layers), "radius": radius, "visit": visit}
+        for visit in ("stay", "trip_ends")
+        if probe.config.layers
+    ]
+    kinds += [{"places": f"h3:{resolution}", "visit": "trip_ends"} for resolution in (8, 7, 6, 4)]
+    for kind in kinds:
+        yield ({"kind": "sequence", **kind, "min_support": count} for count in (200, 100, 50, 20, 10, 5, 3))

@@ -1,0 +1,74 @@
+"""`stream-miner inspect`."""
+
+import sys
+import tomllib
+from pathlib import Path
+
+from stream_miner.advice import spelling
+from stream_miner.advice.suggesting import Suggestion, suggest
+from stream_miner.advice.survey import Survey, survey
+from stream_miner.cli.display import compile_notice, say
+from stream_miner.cli.summary import say_rows
+from stream_miner.config import load_config
+from stream_miner.inputs.logs import count_cleaned, log_files, open_logs
+from stream_miner.inputs.tally import Tally
+from stream_miner.miners.interface import Json
+from stream_miner.outputs.files import check_output, replacing
+from stream_miner.tracks.window import format_time
+
+_CARRIED = ("name", "timezone", "input", "layers")
+"""What says how to read the data. The other tables are left out, and with them every password."""
+
+
+def inspect(logs: list[Path], config_file: Path | None, out: Path | None) -> None:
+    config, tally = load_config(config_file), Tally()
+    if out:
+        check_output(out, [".toml"], [*log_files(logs), *config.files, *filter(None, [config_file])])
+    with compile_notice():
+        with open_logs(logs, config, tally) as log:
+            seen = survey(log, config, lambda cut: count_cleaned(tally, len(cut.fixes), cut.rejected, cut.reasons))
+            first_ms, last_ms = log.first_ms, log.last_ms
+        say_rows(tally, "accepted")
+        say(f"Span: {format_time(first_ms)} to {format_time(last_ms)} ({spelling.rough_duration(last_ms - first_ms)})")
+        _say_survey(seen)
+        if obstacle := seen.sampling.obstacle(config.trips):
+            say(f"Warning: {obstacle}")
+        suggestion = suggest(seen.stretch, seen.sampling, config)
+    _say_found(suggestion)
+    tables = {**_carried_over(config_file, out.parent if out else None), **suggestion.tables}
+    text = spelling.as_toml(tables, suggestion.notes).encode()
+    if out:
+        with replacing(out) as file:
+            file.write(text)
+        say(f"Wrote {out}")
+    else:
+        sys.stdout.buffer.write(text)
+
+
+def _say_survey(seen: Survey) -> None:
+    west, south, east, north = seen.bounds
+    size = " by ".join(spelling.distance(float(f"{side_m:.2g}")) for side_m in seen.size_m)
+    say(f"Extent: latitude {south:.4f} to {north:.4f}, longitude {west:.4f} to {east:.4f} ({size}), without outliers")
+    say(f"Sampling: {seen.sampling.describe()}")
+    say(f"Trips: {seen.trips:,}")
+
+
+def _say_found(suggestion: Suggestion) -> None:
+    say(f"Tried settings on the busiest {suggestion.tables['window']['size']} window, {suggestion.scope}:")
+    for name, count in suggestion.found.items():
+        say(f"  {name}: " + (f"{count:,} pattern{'s' * (count != 1)}" if count else "none found, so it is left out"))
+    if not any(suggestion.found.values()):
+        say("The configuration names no miner, so the default ones will run.")
+
+
+def _carried_over(config_file: Path | None, folder: Path | None) -> Json:
+    """As the user wrote them, except that paths lead from `folder`; in full if it is not known."""
+    if config_file is None:
+        return {}
+    given = tomllib.loads(config_file.read_text(encoding="utf-8-sig"))
+    tables = {key: given[key] for key in _CARRIED if key in given}
+    for layer in tables.get("layers", {}).values():
+        if "path" in layer:
+            path = config_file.parent / layer["path"]
+            layer["path"] = spelling.relative_path(path, folder) if folder else path.resolve().as_posix()
+    return tables
