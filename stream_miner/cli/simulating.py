@@ -1,15 +1,131 @@
 """`stream-miner simulate`."""
 
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from stream_miner.cli.display import say
-from stream_miner.outputs.files import check_output, replacing, write_points
-from stream_miner.simulate.fleet import simulate_fleet
+from stream_miner.advice.spelling import as_toml, relative_path
+from stream_miner.cli.display import compile_notice, progress_bar, say
+from stream_miner.config import Config, load_config
+from stream_miner.config.layers import Layer
+from stream_miner.config.units import parse_distance_m, parse_duration_ms
+from stream_miner.errors import InputError
+from stream_miner.outputs.files import check_output, replacing
+from stream_miner.simulate import Scenario, Simulation
+from stream_miner.simulate.faults import with_faults
+from stream_miner.simulate.files import LOG_SUFFIXES, write_log, write_places, write_truth
+from stream_miner.simulate.maps import read_roads
+from stream_miner.simulate.miners import miners_for
+from stream_miner.tracks.points import Points
+
+MAX_WRITTEN, MAX_PUBLISHED = 2_000_000_000, 50_000_000
+"""Points. Those for Kafka are held in memory."""
 
 
-def simulate(out: Path, trips: int, seed: int) -> None:
-    check_output(out, [".csv"], [])
-    points = simulate_fleet(trips, seed=seed)
-    with replacing(out) as file:
-        write_points(points, file)
-    say(f"Wrote {len(points):,} points to {out}")
+class Outputs(NamedTuple):
+    log: Path | None
+    truth: Path | None
+    places: Path | None
+    settings: Path | None
+    to_kafka: bool
+    speed: float | None
+
+
+class Spelled(NamedTuple):
+    """The options that are text until they are checked."""
+
+    duration: str
+    interval: str
+    noise: str
+    city: str | None
+    start: str | None
+    roads: str | None
+
+
+def simulate(outputs: Outputs, config_file: Path | None, spelled: Spelled, faults: float, **plain: Any) -> None:
+    """`plain` are fields of a `Scenario`."""
+    config = load_config(config_file)
+    _check(outputs, [*config.files, *map(Path, filter(None, [config_file, spelled.roads]))])
+    scenario = _scenario(spelled, config, plain)
+    most = MAX_PUBLISHED if outputs.to_kafka else MAX_WRITTEN
+    if (count := scenario.vehicles * (scenario.duration_ms // scenario.interval_ms)) > most:
+        raise InputError(f"that is {count:,} points and the limit is {most:,}; lower --vehicles or --duration")
+    if not 0 <= faults <= 1:
+        raise InputError("--faults must be from 0 to 1")
+    with compile_notice():
+        simulation = Simulation(scenario)
+        _write_setting(simulation, outputs)
+        if outputs.log:
+            with progress_bar("Simulating", simulation.total_points) as done:
+                write_log(_batches(simulation, faults, False, done), outputs.log)
+        else:
+            from stream_miner.cli.remote import publish_points
+
+            publish_points(Points.join(list(_batches(simulation, faults, True, lambda _: None))), config, outputs.speed)
+    truth = simulation.truth()
+    if outputs.truth:
+        write_truth(truth, outputs.truth)
+    points = f"{simulation.total_points:,} points of {scenario.vehicles:,} vehicles{', and faults,' * (faults > 0)}"
+    say(f"Wrote {points} to {outputs.log}" if outputs.log else f"Published {points} to {config.name}.points")
+    say(f"Planted {len(truth.routes)} routes, {len(truth.convoys):,} convoys and {len(truth.sequences)} sequences")
+
+
+def _check(outputs: Outputs, taken: list[Path]) -> None:
+    if outputs.to_kafka == (outputs.log is not None):
+        raise InputError("choose one of --out FILE and --to-kafka")
+    if outputs.speed is not None and not (outputs.to_kafka and 0 < outputs.speed < float("inf")):
+        raise InputError("--speed needs --to-kafka, and a number above 0")
+    if outputs.settings and not outputs.places:
+        raise InputError("--settings needs --places FILE, the layer that its sequence miner reads")
+    for path, suffixes in zip(outputs[:4], (LOG_SUFFIXES, [".geojson"], [".geojson"], [".toml"]), strict=True):
+        if isinstance(path, Path):
+            check_output(path, suffixes, taken)
+            taken.append(path)
+
+
+def _scenario(spelled: Spelled, config: Config, plain: dict[str, Any]) -> Scenario:
+    def parsed(option: str, parse: Callable[[str], float]) -> Any:
+        try:
+            return parse(getattr(spelled, option))
+        except ValueError as error:
+            raise InputError(f"--{option}: {error}") from None
+
+    def time_ms(text: str) -> int:
+        moment = datetime.fromisoformat(text)
+        return round(1000 * moment.replace(tzinfo=moment.tzinfo or config.zone).timestamp())
+
+    scenario = Scenario(
+        duration_ms=parsed("duration", parse_duration_ms),
+        interval_ms=parsed("interval", parse_duration_ms),
+        noise_m=parsed("noise", parse_distance_m),
+        city_km=parsed("city", parse_distance_m) / 1000 if spelled.city else None,
+        start_ms=parsed("start", time_ms) if spelled.start else Scenario.start_ms,
+        **plain,
+    )
+    if scenario.end_ms > 1000 * time.time():
+        raise InputError("the run would end in the future, and such points are rejected; set an earlier --start")
+    return replace(scenario, roads=_roads(spelled.roads, config)) if spelled.roads else scenario
+
+
+def _roads(name: str, config: Config) -> Layer:
+    return config.layers[name].content if name in config.layers else read_roads(Path(name))
+
+
+def _batches(simulation: Simulation, faults: float, in_order: bool, done: Callable[[int], None]) -> Iterator[Points]:
+    random, count = simulation.scenario.random("faults"), 0
+    for points in simulation.batches():
+        yield with_faults(points, faults, random, in_time_order=in_order) if faults else points
+        done(count := count + len(points))
+
+
+def _write_setting(simulation: Simulation, outputs: Outputs) -> None:
+    """Before the points, so that a worker can start on them while a slow replay is published."""
+    if outputs.places:
+        write_places(simulation.places, outputs.places)
+    if outputs.places and outputs.settings:
+        layers = {"places": {"path": relative_path(outputs.places, outputs.settings.parent)}}
+        with replacing(outputs.settings) as file:
+            file.write(as_toml({"layers": layers, "miners": miners_for(simulation.scenario)}).encode())

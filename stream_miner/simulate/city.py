@@ -12,7 +12,7 @@ from pyproj import Geod
 from stream_miner.kernels import Floats
 from stream_miner.simulate.roads import Roads, Segments, connected_roads, joined_at_crossings, segments_of
 
-_RING_KMH, _AVENUE_KMH, _COLLECTOR_KMH, _STREET_KMH = 70, 50, 40, 28
+_RING_KMH, _AVENUE_KMH, _COLLECTOR_KMH, _STREET_KMH = 65, 50, 42, 30
 _HALF_RIVER_M = 130.0
 _DISTRICT_M = 1700.0
 _STEP_M = 90.0
@@ -32,12 +32,13 @@ def build_city(width_m: float, centre: tuple[float, float], random: np.random.Ge
     boulevard = shapely.LineString(_loop(0.24 * radius_m, 0.08, random))
     avenues = _avenues(radius_m, shapely.Polygon(boulevard), random)
     quays = water.boundary.intersection(shapely.Polygon(ring).buffer(_OVERSHOOT_M))
-    main = [ring, boulevard, *avenues]
+    orbitals = [shapely.LineString(_loop(part * radius_m, 0.04, random)) for part in (0.46, 0.85) if radius_m > 6000]
+    main = [ring, boulevard, *orbitals, *avenues]
     districts = _districts(land, main, radius_m, random)
     dry = land.buffer(_OVERSHOOT_M)
-    # Only the ring, the boulevard and every other avenue have bridges.
+    # Only the ring roads and every other avenue have bridges.
     classes = {
-        _RING_KMH: [ring],
+        _RING_KMH: [ring, *orbitals],
         _AVENUE_KMH: [boulevard, *avenues[::2], *shapely.difference(avenues[1::2], water.buffer(-_OVERSHOOT_M))],
         _COLLECTOR_KMH: [quays, *shapely.intersection([border for _, border in districts], dry)],
         _STREET_KMH: [_streets(area, radius_m, random) for area, _ in districts],
@@ -50,9 +51,8 @@ def build_city(width_m: float, centre: tuple[float, float], random: np.random.Ge
 
 def _waves(along: Floats, numbers: range, random: np.random.Generator) -> Floats:
     """A smooth random curve of about unit height, which repeats after 2π."""
-    return sum(
-        (np.sin(number * along + random.uniform(0, 2 * np.pi)) * numbers[0] / number for number in numbers), along * 0
-    ) / np.sqrt(len(numbers) / 2)
+    waves = [np.sin(number * along + random.uniform(0, 2 * np.pi)) * numbers[0] / number for number in numbers]
+    return np.asarray(np.sum(waves, axis=0) / np.sqrt(len(numbers) / 2))
 
 
 def _loop(radius_m: float, roughness: float, random: np.random.Generator) -> Floats:

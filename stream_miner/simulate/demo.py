@@ -1,28 +1,26 @@
-"""A simulated city with settings for every miner: the demo, and the configuration that `simulate` offers."""
+"""The demo: a morning in a simulated city, and a miner of every family."""
 
 from pathlib import Path
 
 from stream_miner.miners.interface import Json
-from stream_miner.outputs.files import replacing, write_geojson
+from stream_miner.simulate.files import write_places
 from stream_miner.simulate.scenario import Scenario
 from stream_miner.simulate.simulation import simulate
-from stream_miner.simulate.truth import Place
 from stream_miner.tracks.points import Points
 
-
-def write_places(places: list[Place], path: Path) -> None:
-    with replacing(path) as file:
-        write_geojson((place.feature() for place in places), file)
+# Stricter than the defaults, so that a map shows a few dozen long, steady patterns.
+_MINERS = {
+    "routes": {"kind": "route", "min_support": 20, "min_length": "2km", "merge": "400m"},
+    "convoys": {"kind": "convoy", "space": "near:100m", "min_tiles": 4, "min_members": 3, "active_within": "3min"},
+    "swarms": {"kind": "swarm", "space": "h3:8", "min_members": 3, "min_tiles": 18, "min_places": 8},
+    "visits": {"kind": "sequence", "places": ["places"], "min_support": 4},
+}
 
 
 def demo_scene(folder: Path, seed: int = 1) -> tuple[Points, Json]:
     """The demo's points and configuration tables. The layer of places is written into `folder`."""
-    fleet, layer = simulate(Scenario(vehicles=240, duration_ms=9_000_000, seed=seed)), folder / "places.geojson"
+    scenario = Scenario(vehicles=240, duration_ms=9_000_000, convoys=12, seed=seed)
+    fleet, layer = simulate(scenario), (folder / "places.geojson").resolve()
     write_places(fleet.places, layer)
-    miners = {
-        "routes": {"kind": "route", "min_support": 24, "min_length": "800m", "merge": "200m"},
-        "convoys": {"kind": "convoy", "space": "near:150m"},
-        "flows": {"kind": "flow", "space": "h3:8", "member": "trip", "min_members": 30, "min_tiles": 5},
-        "visits": {"kind": "sequence", "places": ["places"], "min_support": 5},
-    }
-    return fleet.points, {"name": "demo", "layers": {"places": {"path": str(layer.resolve())}}, "miners": miners}
+    miners = {name: dict(table) for name, table in _MINERS.items()}
+    return fleet.points, {"name": "demo", "layers": {"places": {"path": str(layer)}}, "miners": miners}

@@ -37,6 +37,8 @@ It heads for the landmark `goal` and then roams for `roam_m`. `east_m` and `nort
 _ROUTE_SHARE, _SEQUENCE_SHARE, _ERRAND_SHARE = 0.3, 0.12, 0.06
 _NEAR_S = 400.0
 """A landmark this much further away is e times less likely as a destination."""
+_PACE_LASTS_S = 100.0
+"""At steady speeds, strangers on one road would stay side by side for as long as a convoy does."""
 _ERROR_LASTS_S = 120.0
 """GPS error drifts. Were it drawn afresh for each fix, a parked vehicle would seem to travel kilometres."""
 _METRES_A_DEGREE = 111_200.0
@@ -55,6 +57,8 @@ class World(NamedTuple):
     routes: int
     sequences: int
     wandering: float
+    appeal: float
+    """Scales the chance of a plan or an errand to a place."""
     start_hour: float
 
 
@@ -123,6 +127,11 @@ def _demand(world: World, time_s: float) -> float:
     return 0.6 * peaks + 0.4 / (1 + ((hour - 13.5) / 8) ** 8)
 
 
+@inline
+def _change_pace(world: World, vehicle: Record) -> None:
+    vehicle["slowness"] = _draw(vehicle, 0.8, 1.6) * (1 + 0.3 * _demand(world, vehicle["end_s"]) ** 2)
+
+
 @leaf
 def _take_step(world: World, vehicle: Record) -> None:
     roads, node, now_s = world.roads, vehicle["end"], vehicle["end_s"]
@@ -135,12 +144,14 @@ def _take_step(world: World, vehicle: Record) -> None:
     edge, end = _next_edge(world, vehicle), node
     if edge == NONE:
         vehicle["parked"], seconds = 1, _arrive(world, vehicle)
-    elif moved and not in_convoy and roads.first[node + 1] - roads.first[node] > 2 and _draw(vehicle, 0, 1) < 0.06:
-        seconds = _draw(vehicle, 5, 45)  # a red light
+    elif moved and not in_convoy and roads.first[node + 1] - roads.first[node] > 2 and _draw(vehicle, 0, 1) < 0.08:
+        seconds = _draw(vehicle, 5, 50)  # a red light
     else:
         end, seconds = roads.target[edge], roads.time_s[edge] * (CONVOY_SLOWNESS if in_convoy else vehicle["slowness"])
         if vehicle["goal"] == NONE:
             vehicle["roam_m"] -= roads.length_m[edge]
+        if _draw(vehicle, 0, _PACE_LASTS_S) < seconds:
+            _change_pace(world, vehicle)
     if vehicle["convoy"] != NONE and not in_convoy:
         meeting = world.stops[world.plans[vehicle["convoy"]]["first"]]
         spare_s = vehicle["meeting_s"] - now_s - CONVOY_SLOWNESS * world.left_s[meeting, end] - _draw(vehicle, 30, 240)
@@ -168,12 +179,12 @@ def _next_edge(world: World, vehicle: Record) -> int:
 @leaf
 def _set_out(world: World, vehicle: Record) -> None:
     vehicle["parked"], vehicle["roam_m"] = 0, 0.0
-    vehicle["slowness"] = _draw(vehicle, 0.9, 1.3) * (1 + 0.4 * _demand(world, vehicle["end_s"]) ** 2)
+    _change_pace(world, vehicle)
     if vehicle["plan"] == NONE and vehicle["convoy"] == NONE:
-        choice, vehicle["visited"] = _draw(vehicle, 0, 1), 0
+        choice, vehicle["visited"] = _draw(vehicle, 0, 1 / world.appeal), 0
         if choice < _ROUTE_SHARE and world.routes:
             vehicle["plan"] = int(_draw(vehicle, 0, world.routes))
-        elif choice > 1 - _SEQUENCE_SHARE and world.sequences:
+        elif 0 <= choice - _ROUTE_SHARE < _SEQUENCE_SHARE and world.sequences:
             vehicle["plan"] = world.routes + int(_draw(vehicle, 0, world.sequences))
     if vehicle["plan"] == NONE:
         _choose_destination(world, vehicle)
@@ -187,7 +198,7 @@ def _set_out(world: World, vehicle: Record) -> None:
 def _choose_destination(world: World, vehicle: Record) -> None:
     if _draw(vehicle, 0, 1) < world.wandering:
         vehicle["goal"], vehicle["roam_m"] = NONE, _draw(vehicle, 1500, 4500)
-    elif _draw(vehicle, 0, 1) < _ERRAND_SHARE:
+    elif _draw(vehicle, 0, 1) < _ERRAND_SHARE * world.appeal:
         vehicle["goal"] = int(_draw(vehicle, 0, world.places))
     else:
         vehicle["roam_m"] = _draw(vehicle, 100, 700)

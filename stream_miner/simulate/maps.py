@@ -24,6 +24,7 @@ _CLASS_KMH = {
     "living_street": 12,
 }
 _UNCLASSED_KMH = 35
+_CROSSINGS_SAMPLE = 5000
 _TAG = re.compile(r'"(oneway|junction|maxspeed|access|motor_vehicle|area)"=>"([^"]*)"')
 _USED = ("highway", "fclass", "oneway", "junction", "maxspeed", "access", "motor_vehicle", "area", "other_tags")
 
@@ -55,11 +56,11 @@ def roads_of(layer: Layer, width_km: float | None) -> Roads:
 
 def _has_junctions(segments: Segments) -> bool:
     """Whether most places where two segments meet are a vertex of both."""
-    shapes = segments.shapes()
-    a, b = shapely.STRtree(shapes).query(shapes[:: 1 + len(shapes) // 5000], "crosses")
+    shapes, every = segments.shapes(), 1 + len(segments.start) // _CROSSINGS_SAMPLE
+    crossings = shapely.STRtree(shapes).query(shapes[::every], "crosses").shape[1] * every / 2
     ends = np.concatenate((segments.start, segments.end)) @ np.array([1, 1j])
     junctions = np.count_nonzero(np.unique(ends, return_counts=True)[1] > 2)
-    return bool(junctions > len(a) * (1 + len(shapes) // 5000) / 2)
+    return bool(junctions > crossings)
 
 
 def _drivable(layer: Layer) -> Segments:

@@ -22,6 +22,8 @@ _ROUTE_S, _TOUR_LEG_S, _CONVOY_LEG_S = 300.0, 180.0, 400.0
 """Driving times to aim for, with no traffic."""
 _CONVOY_S = 900.0
 _MOST_CONVOY_STOPS = 200
+FULL_FLEET = 1000
+"""A larger fleet sends no more vehicles along the plans than this one, or their streets would be one long convoy."""
 
 
 def plant(roads: Roads, scenario: Scenario, convoys: int) -> World:
@@ -40,10 +42,10 @@ def plant(roads: Roads, scenario: Scenario, convoys: int) -> World:
     plans["first"] = np.cumsum(plans["stops"]) - plans["stops"]
     for plan, chain in zip(plans[len(routes) + len(tours) :], outings, strict=True):
         round_trip_s = CONVOY_SLOWNESS * between_s[chain, np.roll(chain, -1)].sum()
-        plan["period_s"] = round(max(random.uniform(3000, 4200), round_trip_s + 1200))
+        plan["period_s"] = round(max(3600, round_trip_s + 1200))
     stops = np.array([stop for chain in chains for stop in chain], np.int64)
-    hour, wandering = scenario.start_ms % DAY_MS / 3_600_000, float(scenario.wandering)
-    return World(roads, landmarks, toward, left_s, plans, stops, places, len(routes), len(tours), wandering, hour)
+    habits = float(scenario.wandering), min(1.0, FULL_FLEET / scenario.vehicles), scenario.start_ms % DAY_MS / 3_600_000
+    return World(roads, landmarks, toward, left_s, plans, stops, places, len(routes), len(tours), *habits)
 
 
 def named_places(world: World) -> list[Place]:

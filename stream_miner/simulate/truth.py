@@ -29,7 +29,7 @@ class PlantedRoute:
 
 @dataclass(frozen=True, eq=False)
 class PlantedConvoy:
-    """One outing. Its members meet again about every hour."""
+    """One outing. Its members meet again every hour, or as soon after as they can get back."""
 
     line: Floats
     members: tuple[str, ...]

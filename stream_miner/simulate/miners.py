@@ -1,0 +1,27 @@
+"""Settings that find what a scenario plants. They follow from the scenario alone, before any point exists."""
+
+from stream_miner.miners.interface import Json
+from stream_miner.simulate.planting import FULL_FLEET
+from stream_miner.simulate.scenario import Scenario
+
+_VEHICLES_A_TOURIST = 50
+_PLANTED_SHARE = 2.5
+"""Per cent. Each of five routes carries about 4% of the trips."""
+
+
+def miners_for(scenario: Scenario) -> Json:
+    """The `miners` tables, for a layer named `places`. Only what the scenario calls for differs from the defaults."""
+    tourists = max(2, min(scenario.vehicles, FULL_FLEET) // _VEHICLES_A_TOURIST)
+    share = _PLANTED_SHARE * min(1, FULL_FLEET / scenario.vehicles)
+    blur_m = round(5 * scenario.noise_m)
+    # Between two fixes a vehicle may round a corner, and the straight line misses it by about this much.
+    tolerance_m = max(50, blur_m, 3 * scenario.interval_ms // 1000)
+    return {
+        "routes": {
+            "kind": "route",
+            "tolerance": f"{tolerance_m}m",
+            "min_support": f"{share:.4f}".rstrip("0").rstrip(".") + "%",
+        },
+        "convoys": {"kind": "convoy", "space": f"near:{max(200, 2 * tolerance_m)}m"},
+        "visits": {"kind": "sequence", "places": ["places"], "radius": f"{max(50, blur_m)}m", "min_support": tourists},
+    }
