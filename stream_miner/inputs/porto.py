@@ -3,23 +3,23 @@
 import polars as pl
 
 from stream_miner.errors import InputError
-from stream_miner.inputs.names import Names, find
+from stream_miner.inputs.names import find
+from stream_miner.inputs.rows import Layout
 from stream_miner.inputs.table import REASON
 from stream_miner.tracks.reasons import Reason
 
 _INTERVAL_S = 15
-_COLUMNS = ("POLYLINE", "TIMESTAMP", "TAXI_ID", "TRIP_ID")
+PORTO_COLUMNS = ("POLYLINE", "TIMESTAMP", "TAXI_ID", "TRIP_ID")
 
 
-def is_porto(columns: list[str]) -> bool:
-    return all(find(columns, name) for name in _COLUMNS)
-
-
-def explode_trips(table: pl.DataFrame) -> tuple[pl.DataFrame, Names]:
+def _explode_trips(table: pl.DataFrame) -> pl.DataFrame:
     """A row for each point. A trip with no points stays as one rejected row."""
-    polyline, start, taxi, trip = (find(table.columns, name) for name in _COLUMNS)
+    polyline, start, taxi, trip = (find(table.columns, name) for name in PORTO_COLUMNS)
     if not (polyline and start and taxi and trip):
-        raise InputError(f"the Porto layout needs the columns {', '.join(_COLUMNS)}")
+        raise InputError(f"the Porto layout needs the columns {', '.join(PORTO_COLUMNS)}")
+    if isinstance(table.schema[polyline], pl.List):  # as Parquet can hold it
+        pair = pl.format("[{}]", pl.element().cast(pl.List(pl.String)).list.join(","))
+        table = table.with_columns(pl.format("[{}]", pl.col(polyline).list.eval(pair).list.join(",")).alias(polyline))
     text = pl.col(polyline).cast(pl.String).str.replace_all(r"\s", "")
     given = pl.col(REASON) if REASON in table.columns else pl.lit(0)
     reason = pl.when(text == "[]").then(int(Reason.empty_trip)).when(text.str.ends_with("]]")).then(given)
@@ -29,9 +29,19 @@ def explode_trips(table: pl.DataFrame) -> tuple[pl.DataFrame, Names]:
     ).with_columns(pl.int_ranges(pl.col(polyline).list.len()).alias("point number"))
     position = pl.col(polyline).str.splitn(",", 2).struct
     start_s = pl.col(start).cast(pl.String).str.strip_chars().cast(pl.Float64, strict=False)
-    table = table.explode(polyline, "point number").with_columns(
-        (start_s + _INTERVAL_S * pl.col("point number")).alias(start),
-        position.field("field_0").alias("POLYLINE[0]"),
-        position.field("field_1").alias("POLYLINE[1]"),
+    return (
+        table.explode(polyline, "point number")
+        .with_columns(
+            (start_s + _INTERVAL_S * pl.col("point number")).alias(start),
+            position.field("field_0").alias("POLYLINE[0]"),
+            position.field("field_1").alias("POLYLINE[1]"),
+        )
+        .drop(polyline)
     )
-    return table, Names(taxi, start, "POLYLINE[1]", "POLYLINE[0]", trip)
+
+
+PORTO = Layout(
+    "Porto taxi trips",
+    {"id": "TAXI_ID", "time": "TIMESTAMP", "lat": "POLYLINE[1]", "lon": "POLYLINE[0]", "trip": "TRIP_ID"},
+    expand=_explode_trips,
+)

@@ -1,5 +1,6 @@
 """From a table of raw values, whatever it was read from, to valid points and a reason for each other row."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +10,10 @@ from stream_miner.config import Config
 from stream_miner.config.layers import WHOLE_NUMBER
 from stream_miner.inputs.names import Names, find
 from stream_miner.inputs.times import parse_times
-from stream_miner.kernels import Floats, Ints
+from stream_miner.kernels import Flags, Floats, Ints
 from stream_miner.tracks.points import Points
 from stream_miner.tracks.reasons import Reason
-from stream_miner.tracks.texts import TextColumn
+from stream_miner.tracks.texts import TextColumn, numbered
 
 MAX_TEXT_BYTES = 256
 """For an id, a trip id and an attribute that a miner reads."""
@@ -23,6 +24,10 @@ FUTURE_MS = 300_000
 REASON = "stream-miner reason"
 """A reader may add this column to reject rows itself."""
 
+_DEGREES = (
+    r"^([NSEW]?)\s*([-+]?)([\d.]+)\s*(?:[°º]\s*(?:([\d.]+)\s*['′’]\s*(?:([\d.]+)\s*(?:[\"″”]|'')?)?)?)?\s*([NSEW]?)$"
+)
+
 
 class Checked(NamedTuple):
     points: Points
@@ -31,66 +36,96 @@ class Checked(NamedTuple):
 
 
 def check_table(table: pl.DataFrame, names: Names, config: Config, received_ms: Ints | None = None) -> Checked:
-    ids = _texts(table[names.id])
-    received = None if received_ms is None else pl.Series(received_ms)
-    times = parse_times(table[names.time], config.timezone, ids, received)
-    if sent := find(table.columns, "device_time"):  # a parked tracker's heartbeat repeats its last fix
-        later = parse_times(table[sent], config.timezone, ids, received)
+    columns = table.columns
+    ids = text_column(table[names.id], texts_of)
+    reading = config.timezone, pl.Series(ids.keys), None if received_ms is None else pl.Series(received_ms)
+    times = parse_times(table[names.time], *reading, config.input.time_format)
+    if sent := find(columns, "device_time"):  # a parked tracker's heartbeat repeats its last fix
+        later = parse_times(table[sent], *reading, config.input.time_format)
         times = times.zip_with(~(later > times).fill_null(False), later)
     time_ms = times.fill_null(0).to_numpy()
     lat, lon = numbers(table[names.lat]), numbers(table[names.lon])
-    trips = _texts(table[names.trip]) if names.trip else None
+    trips = text_column(table[names.trip], texts_of) if names.trip else TextColumn.blank(len(table))
     attributes = {
-        name: _attribute(table[column]) for name in config.attributes if (column := find(table.columns, name))
+        name: attribute_column(table[column]) for name in config.attributes if (column := find(columns, name))
     }
 
     reasons = np.zeros(len(table), np.int64)  # a later test's reason replaces an earlier one's
     if received_ms is not None:
         reasons[time_ms > received_ms + FUTURE_MS] = Reason.future
-    if valid := find(table.columns, "valid"):
-        reasons[_texts(table[valid]).str.to_lowercase().is_in(["false", "f", "0"]).to_numpy()] = Reason.invalid
-    reasons[~((np.abs(lat) <= 90) & (np.abs(lon) <= 180)) | ((lat == 0) & (lon == 0))] = Reason.bad_position
-    reasons[times.is_null().to_numpy()] = Reason.bad_time
-    reasons[(ids == "").to_numpy()] = Reason.bad_id
+    if valid := find(columns, "valid"):
+        flags = text_column(table[valid], texts_of)
+        reasons[_rows_where(flags, lambda text: text.lower() in ("false", "f", "0"))] = Reason.invalid
+    on_earth = (lat >= -90) & (lat <= 90) & (lon >= -180) & (lon <= 180)
+    reasons[~on_earth | ((lat == 0) & (lon == 0))] = Reason.bad_position
+    if times.null_count():
+        reasons[times.is_null().to_numpy()] = Reason.bad_time
+    if (blank := ids.values == "").any():
+        reasons[blank[ids.codes]] = Reason.bad_id
     for texts in (ids, trips, *attributes.values()):
-        if texts is not None:
-            reasons[(texts.str.len_bytes() > MAX_TEXT_BYTES).to_numpy()] = Reason.too_large
-    if REASON in table.columns:
+        if max(map(len, texts.values), default=0) > MAX_TEXT_BYTES // 4:  # a character has up to four bytes
+            reasons[_rows_where(texts, lambda text: len(text.encode()) > MAX_TEXT_BYTES)] = Reason.too_large
+    if REASON in columns:
         given = table[REASON].fill_null(0).to_numpy()
         reasons = np.where(given > 0, given, reasons)
 
-    trip = TextColumn.blank(len(table)) if trips is None else text_column(trips)
-    points = Points(
-        text_column(ids), time_ms, lat, lon, trip, {name: text_column(texts) for name, texts in attributes.items()}
-    )
+    points = Points(ids, time_ms, lat, lon, trips, attributes)
     return Checked(points[reasons == 0] if reasons.any() else points, reasons)
 
 
+def _rows_where(texts: TextColumn, test: Callable[[str], bool]) -> Flags:
+    return np.fromiter(map(test, texts.values), bool, len(texts.values))[texts.codes]
+
+
 def numbers(values: pl.Series) -> Floats:
-    """NaN where there is no number. A coordinate has no thousands, so a comma is a decimal comma."""
-    if values.dtype.is_nested() or values.dtype == pl.Boolean:
+    """NaN where there is no number. A coordinate has no thousands, so a comma is a decimal comma.
+
+    >>> numbers(pl.Series(["41.5", " -8,25", "8°15′W", "−8.25°", "north"])).tolist()
+    [41.5, -8.25, -8.25, -8.25, nan]
+    """
+    if isinstance(values.dtype, pl.Categorical | pl.Enum):
+        values = values.cast(pl.String)
+    if not (values.dtype.is_numeric() or values.dtype == pl.String):
         return np.full(len(values), np.nan)
     found = values.cast(pl.Float64, strict=False)
     if values.dtype == pl.String and found.null_count() > values.null_count():
-        found = values.str.strip_chars().str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    return found.fill_null(np.nan).to_numpy()
+        values = values.str.strip_chars().str.replace(",", ".", literal=True)
+        found = values.cast(pl.Float64, strict=False)
+        if (
+            found.null_count() > values.null_count()
+            and values.str.contains("[°º−]|\\d\\s*[NSEW]$|^[NSEW]\\s*\\d").any()
+        ):
+            found = found.fill_null(_degrees(values.set(found.is_not_null(), None)))
+    return found.to_numpy()
 
 
-def _texts(values: pl.Series) -> pl.Series:
+def _degrees(texts: pl.Series) -> pl.Series:
+    """With a degree sign, minutes and seconds, a hemisphere, or a typographer's minus."""
+    parts = texts.str.replace("−", "-", literal=True).str.extract_groups(_DEGREES).struct.unnest()
+    minutes, seconds = (pl.col(part).fill_null("0").cast(pl.Float64, strict=False) for part in "45")
+    size = pl.col("3").cast(pl.Float64, strict=False) + minutes / 60 + seconds / 3600
+    negative = pl.concat_str("1", "2", "6").str.contains("[-SW]")
+    return parts.select(pl.when(negative).then(-size).otherwise(size)).to_series()
+
+
+def texts_of(values: pl.Series) -> pl.Series:
+    """Trimmed, with "" for a missing value."""
     if values.dtype.is_nested():
         return pl.repeat("", len(values), eager=True)
     if values.dtype.is_float():  # a whole number that a missing value turned into a float
         return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0").fill_null("")
+    if values.dtype == pl.Binary:  # such as a UUID
+        return pl.Series([(raw or b"").decode(errors="backslashreplace").strip() for raw in values], dtype=pl.String)
     return values.cast(pl.String, strict=False).str.strip_chars().fill_null("")
 
 
-def _attribute(values: pl.Series) -> pl.Series:
-    return _texts(values).str.replace(WHOLE_NUMBER, "$1")
+def attribute_column(values: pl.Series) -> TextColumn:
+    return text_column(values, lambda distinct: texts_of(distinct).str.replace(WHOLE_NUMBER, "$1"))
 
 
-def text_column(texts: pl.Series) -> TextColumn:
-    """Of strings with no nulls. In a large table, only the distinct ones become Python objects."""
-    if len(texts) < 20_000:
-        return TextColumn.of(texts.to_list())
-    distinct = texts.unique()
-    return TextColumn(texts.cast(pl.Enum(distinct)).to_physical().to_numpy(), distinct.to_list())
+def text_column(values: pl.Series, as_texts: Callable[[pl.Series], pl.Series] = lambda texts: texts) -> TextColumn:
+    """`as_texts` makes strings with no nulls. In a large table, it is given only the distinct values."""
+    if len(values) < 20_000 or values.dtype.is_nested():
+        return TextColumn.of(as_texts(values).to_list())
+    codes, first = numbered(values.hash().to_numpy(writable=True).view(np.int64))
+    return TextColumn(codes, as_texts(values.gather(first)).to_list())

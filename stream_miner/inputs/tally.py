@@ -16,7 +16,9 @@ class Tally:
     accepted: int = 0
     objects: int = 0
     columns: set[str] = field(default_factory=set)
-    """Which columns were read, for each way that a log had them."""
+    """A line for each way that a log was read: its columns, format, times and CRS."""
+    skipped: dict[str, str] = field(default_factory=dict)
+    """The files in folders and archives that are not logs, and why."""
     rejected: Counter[Reason] = field(default_factory=Counter)
     examples: dict[Reason, str] = field(default_factory=dict)
 

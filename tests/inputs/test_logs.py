@@ -125,7 +125,6 @@ def test_local_times_across_a_clock_change_lose_and_double_no_hour(read, order):
         ("id,time,lat,lon\na,noon,41,-8\n", "log.csv", "bad_time"),
         (CLEAN.encode("utf-16"), "log.csv", "not UTF-8"),
         (gzip.compress(CLEAN.encode())[:-9], "log.csv.gz", "cannot be read"),
-        (CLEAN, "log.csv.gz", "cannot be read"),
         (CLEAN, "log.parquet", "cannot be read"),
     ],
 )

@@ -1,0 +1,54 @@
+"""Parquet and GeoParquet, a million rows at a time."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import orjson
+import polars as pl
+
+from stream_miner.errors import InputError
+from stream_miner.inputs.geometry import with_geometry
+from stream_miner.inputs.layouts import layout_of
+from stream_miner.inputs.rows import Layout, Reading, Rows, numbered_rows
+from stream_miner.inputs.sources import Source, seekable
+
+_ROWS_A_TABLE = 1 << 20
+
+
+def read_parquet(source: Source, reading: Reading) -> Iterator[Rows]:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        with seekable(source.file) as whole:
+            file = pyarrow.parquet.ParquetFile(whole, arrow_extensions_enabled=False)
+            layout = _layout(file.schema_arrow, reading)
+            needed, first = reading.needed(file.schema_arrow.names, layout), 1
+            for batch in file.iter_batches(_ROWS_A_TABLE, columns=needed):
+                batch.validate(full=True)  # polars trusts text to be UTF-8
+                yield numbered_rows(source.name, _table(batch), layout, "row", first)
+                first += len(batch)
+    except pyarrow.ArrowException as error:
+        raise OSError(str(error)) from None
+
+
+def _table(batch: Any) -> pl.DataFrame:
+    """Column by column, which drops the extension types that mark a geometry."""
+    columns = zip(batch.schema.names, batch.columns, strict=True)
+    return pl.DataFrame([pl.Series(name, getattr(column, "storage", column)) for name, column in columns])
+
+
+def _layout(schema: Any, reading: Reading) -> Layout:
+    kinds = {field.name: pl.Binary() if "binary" in str(field.type) else pl.String() for field in schema}
+    layout = layout_of(kinds, "Parquet", reading.settings)
+    geo = (schema.metadata or {}).get(b"geo")
+    if not geo or reading.settings.lat:
+        return layout
+    try:
+        metadata = orjson.loads(geo)
+        column = schema.field(metadata["primary_column"]).name
+        crs = metadata["columns"][column].get("crs")
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise InputError("its GeoParquet metadata is damaged; set `input.lat` and `input.lon`") from None
+    return replace(with_geometry(layout, column), format=layout.format.replace("Parquet", "GeoParquet"), crs=crs)
