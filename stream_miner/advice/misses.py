@@ -53,8 +53,8 @@ def near_miss(
         return obstacle
     probe = Probe(excerpt, config, budget)
     with suppress(OutOfTime):
-        if probe.mine(settings):  # a window that no slide ends on, or a share of fewer objects
-            return None
+        if probe.mine(settings):  # else, with only a part of the log, because a share is of fewer trips
+            return _between_slides(probe, settings) if sliding and excerpt.one_in == 1 else None
         for cause in _causes(probe, settings, points if sliding else None):
             causes.append(cause)
             if len(causes) == _MOST_CAUSES:
@@ -65,6 +65,16 @@ def near_miss(
         return None
     scope = "" if whole and len(excerpt.points) == len(points) else f" (mined {excerpt.describe()})"
     return f"no {settings.kind}: {'; also, '.join(causes)}{scope}"
+
+
+def _between_slides(probe: Probe, settings: MinerSettings) -> str:
+    slide_ms = probe.config.window.slide_ms
+    brief = isinstance(settings, GroupSettings) and settings.kind == "convoy" and settings.active_within_ms < slide_ms
+    cure = "raise `active_within` above it" if brief else "shorten it, or enlarge the window"
+    return (
+        f"there are some {probe.excerpt.describe()}, but none as a slide ends: "
+        f"`window.slide` is {spelling.duration(slide_ms)}; {cure}"
+    )
 
 
 def _causes(probe: Probe, settings: MinerSettings, sliding_over: Points | None) -> Iterator[str]:

@@ -27,7 +27,7 @@ _LIMITS = {
 
 @dataclass(frozen=True)
 class Scenario:
-    """Equal scenarios give equal fleets."""
+    """Equal scenarios give equal fleets. Those that differ only in interval or noise observe the same movement."""
 
     vehicles: int = 200
     duration_ms: int = 7_200_000

@@ -107,7 +107,8 @@ class Simulation:
         scenario, world, random = self.scenario, self._world, self.scenario.random("vehicles")
         vehicles = np.zeros(scenario.vehicles, VEHICLE)
         grain_ms = 1000 if scenario.interval_ms > 1000 and scenario.interval_ms % 1000 == 0 else 1
-        vehicles["phase_ms"] = grain_ms * np.sort(random.integers(scenario.interval_ms // grain_ms, size=len(vehicles)))
+        phases = scenario.random("phases").integers(scenario.interval_ms // grain_ms, size=len(vehicles))
+        vehicles["phase_ms"] = grain_ms * np.sort(phases)
         vehicles["key"] = random.integers(2**63, size=len(vehicles))
         vehicles["end"] = random.integers(len(self.roads.lon), size=len(vehicles))
         vehicles["end_s"] = -_WARM_UP_S * random.uniform(0.7, 1, len(vehicles))
