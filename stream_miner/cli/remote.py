@@ -1,23 +1,25 @@
 """The commands that talk to Kafka."""
 
-import logging
 import signal
 import sys
-import time
 from collections.abc import Coroutine
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from stream_miner.cli.display import EventPrinter, compile_notice, progress_bar, say
+from stream_miner.cli.display import EventPrinter, compile_notice, progress_bar
+from stream_miner.cli.logs import log, quieten_kafka, start_log
 from stream_miner.config import Config, load_config
-from stream_miner.errors import InputError
+from stream_miner.errors import InputError, ServiceError
 from stream_miner.kafka import clients
 from stream_miner.kafka.subscribing import rejections, subscribe
-from stream_miner.kafka.topics import Topics, create_topics
+from stream_miner.kafka.topics import Topics, create_topics, wanted_topics
 from stream_miner.outputs.attractiveness import attractiveness_writer
 from stream_miner.outputs.events import Event, apply_event
 from stream_miner.outputs.files import write_ndjson
 from stream_miner.tracks.points import Points
+
+if TYPE_CHECKING:
+    from stream_miner.inputs.logs import Log
 
 _T = TypeVar("_T")
 
@@ -27,36 +29,60 @@ def create(config_file: Path | None) -> None:
         print(f"{name}: {'created' if created else 'exists'}")
 
 
+def check(config_file: Path | None) -> None:
+    from stream_miner.kafka.checking import check_topics
+
+    config = load_config(config_file)
+    problems = _run(check_topics(config))
+    for name in wanted_topics(config):
+        own = [f"{'error' if fatal else 'warning'}: it {text}" for topic, text, fatal in problems if topic == name]
+        print("\n".join(f"{name}: {line}" for line in own or ["ok"]))
+    if any(problem.fatal for problem in problems):
+        raise InputError("a worker would refuse these topics")
+
+
 def publish(logs: list[Path], config_file: Path | None, speed: float | None) -> None:
     from stream_miner.cli.summary import say_rows
-    from stream_miner.inputs.logs import read_logs
+    from stream_miner.inputs.logs import open_logs
     from stream_miner.inputs.tally import Tally
 
     config, tally = load_config(config_file), Tally()
-    points = read_logs(logs, config, tally)
-    publish_points(points, config, speed)
-    tally.accepted = len(points)
+    with open_logs(logs, config, tally) as opened:
+        publish_log(opened, config, speed)
+        tally.accepted = opened.count
     say_rows(tally, f"published to {Topics.of(config).points}")
 
 
 def publish_points(points: Points, config: Config, speed: float | None) -> None:
-    from stream_miner.kafka.publishing import publish_log
+    from types import SimpleNamespace
+
+    first_ms, last_ms = points.time_ms[[0, -1]].tolist()
+    whole: Any = SimpleNamespace(count=len(points), first_ms=first_ms, last_ms=last_ms, batches=lambda: [points])
+    publish_log(whole, config, speed)
+
+
+def publish_log(opened: "Log", config: Config, speed: float | None) -> None:
+    from stream_miner.kafka import publishing
 
     # Treat SIGTERM as Ctrl-C, so that the end marks are sent.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    with progress_bar("Publishing", len(points)) as done:
-        _run(publish_log(points, config, speed, done))
+    with progress_bar("Publishing", opened.count) as done:
+        _run(publishing.publish_log(opened, config, speed, done))
 
 
 def worker(config_file: Path | None) -> None:
     from stream_miner.kafka.worker import run_worker
 
     config = load_config(config_file)
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s", level=logging.ERROR)
-    logging.getLogger("stream_miner.worker").setLevel(logging.INFO)
-    with compile_notice():
-        _run(run_worker(config))
-    say("The worker has stopped.")
+    start_log(config.worker.log_format)
+    try:
+        with compile_notice():
+            _run(run_worker(config))
+    except Exception as error:
+        is_ours = isinstance(error, InputError | ServiceError)
+        log.error("%s", error, exc_info=not is_ours)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    log.info("the worker has stopped")
 
 
 def print_events(
@@ -92,18 +118,6 @@ def print_rejections(config_file: Path | None, from_beginning: bool, follow: boo
     _run(run())
 
 
-class _OutageNotice(logging.Handler):
-    """aiokafka logs every failed retry. Say only that the broker is gone, and only now and then."""
-
-    quiet_until_s = 0.0
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if str(record.msg).startswith("Unable connect to node") and time.monotonic() > self.quiet_until_s:
-            self.quiet_until_s = time.monotonic() + 30
-            say("A Kafka broker cannot be reached. Waiting for it to return.")
-
-
 def _run(work: Coroutine[Any, Any, _T]) -> _T:
-    logging.getLogger("aiokafka").addHandler(_OutageNotice())
-    logging.getLogger("aiokafka").propagate = False
+    quieten_kafka()
     return clients.run(work)

@@ -29,6 +29,7 @@ class MinerSettings(Section):
     window_ms: Duration | None = key("window", None)
     where: dict[str, Condition] = Field(default_factory=dict)
     split_by: str | None = None
+    max_splits: int = Field(1000, ge=1, le=100_000)
     max_patterns: int = Field(10_000, ge=1, le=10_000_000)
 
     @property

@@ -1,10 +1,10 @@
 """The whole configuration, as typed and checked values."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import AfterValidator, Field, PrivateAttr, SecretStr, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from stream_miner.config.cubes import CubeSettings
@@ -12,8 +12,10 @@ from stream_miner.config.inputs import InputSettings
 from stream_miner.config.layers import LayerSettings
 from stream_miner.config.miners import AnyMinerSettings, GroupSettings, MinerSettings, SequenceSettings
 from stream_miner.config.section import Name, Section, key
+from stream_miner.config.service import KafkaSettings, SourceSettings, WorkerSettings
 from stream_miner.config.units import Duration, Speed
 
+OWN_TOPICS = ("panes", "checkpoints", "placement", "patterns", "patterns-current", "rejected")
 _DEFAULT_MINERS = {"routes": {"kind": "route"}, "convoys": {"kind": "convoy"}}
 
 
@@ -23,31 +25,6 @@ def _known_zone(name: str) -> str:
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise ValueError(f'{name!r} is not an IANA time zone, such as "Europe/Lisbon"') from None
     return name
-
-
-class KafkaSettings(Section):
-    bootstrap_servers: str = "127.0.0.1:9092"
-    partitions: int = Field(4, ge=1, le=1000)
-    replication_factor: int | None = Field(None, ge=1)
-    idle_timeout_ms: Duration = key("idle_timeout", "10s", ge=1000)
-    session_timeout_ms: Duration = key("session_timeout", "20s", ge=6000, le=300_000)
-    tls: bool = False
-    ca_file: Path | None = None
-    cert_file: Path | None = None
-    key_file: Path | None = None
-    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
-    username: str | None = None
-    password: SecretStr | None = None
-
-    @model_validator(mode="after")
-    def _security_is_whole(self) -> Self:
-        if len({self.sasl_mechanism is None, self.username is None, self.password is None}) > 1:
-            raise ValueError("set `sasl_mechanism`, `username` and `password` together")
-        if not self.tls and (self.ca_file or self.cert_file or self.sasl_mechanism == "PLAIN"):
-            raise ValueError("certificates need `tls = true`, and so does PLAIN, which sends the password as it is")
-        if self.key_file and not self.cert_file:
-            raise ValueError("`key_file` needs `cert_file`")
-        return self
 
 
 class WindowSettings(Section):
@@ -65,6 +42,7 @@ class WindowSettings(Section):
 class TripSettings(Section):
     gap_ms: Duration = key("gap", "15min", gt=0, le=3660 * 86_400_000)
     max_speed_ms: Speed = key("max_speed", "300km/h", gt=0)
+    max_objects: int = Field(2_000_000, ge=1)
 
 
 class Config(BaseSettings):
@@ -77,7 +55,9 @@ class Config(BaseSettings):
     name: Name = "stream-miner"
     timezone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
     input: InputSettings = InputSettings()
+    sources: dict[Name, SourceSettings] = Field(default_factory=dict)
     kafka: KafkaSettings = KafkaSettings()
+    worker: WorkerSettings = WorkerSettings()
     window: WindowSettings = WindowSettings()
     trips: TripSettings = TripSettings()
     layers: dict[Name, LayerSettings] = Field(default_factory=dict)
@@ -114,6 +94,22 @@ class Config(BaseSettings):
                 if layer not in self.layers:
                     raise ValueError(f"miners.{name}.places: there is no table [layers.{layer}]")
         return self
+
+    @model_validator(mode="after")
+    def _sources_are_apart(self) -> Self:
+        if len(self.input_topics) < len(self.sources):
+            raise ValueError("sources: each needs a `topic` of its own")
+        for topic in self.input_topics:
+            if topic.removeprefix(f"{self.name}.") in OWN_TOPICS and topic.startswith(f"{self.name}."):
+                raise ValueError(f"sources: the workers write to {topic}, so it cannot be an input")
+        return self
+
+    @property
+    def input_topics(self) -> dict[str, tuple[str, InputSettings]]:
+        """For each topic that the workers read: its source's name, and how to read it."""
+        points = f"{self.name}.points"
+        named = {source.topic or points: (name, source) for name, source in self.sources.items()}
+        return {**named} or {points: ("", self.input)}
 
     @property
     def folder(self) -> Path:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_miner.config import Config
-from stream_miner.engine.lanes import Lanes, end_miner
+from stream_miner.engine.lanes import Lanes, Owns, end_miner
 from stream_miner.kernels import Ints
 from stream_miner.miners.interface import Json
 from stream_miner.outputs.events import Event
@@ -40,27 +40,37 @@ class Engine:
     `take` and `catch_up` on each pane since, and `recall` the latest `memory`.
     """
 
-    def __init__(self, config: Config, snapshot: Json | None = None) -> None:
+    def __init__(self, config: Config, snapshot: Json | None = None, owns: Owns = lambda *_: True) -> None:
+        """It cleans every point, and mines the splits of each miner that it `owns`."""
         self._config = config
         self._rules = ClockRules(config.window.slide_ms, config.window.lateness_ms, config.longest_window_ms)
         self.end_ms = NEVER_MS
         """The end of the last closed slide."""
         self._newest_ms = NEVER_MS
         self._heartbeat = False
-        self._clock = Clock()
+        self.clock = Clock()
         self._tracks = Tracks()
         self._pending: dict[int, list[Points]] = {}
         carries = self._restore(snapshot) if snapshot else {}
-        self._miners = {name: Lanes(config, name, carries.get(name)) for name in config.miners}
+        self._miners = {
+            name: Lanes(config, name, carries.get(name), owns=owns)
+            for name, miner in config.miners.items()
+            if miner.split_by or owns(name, "")
+        }
+
+    @property
+    def waiting_points(self) -> int:
+        """How many points wait for their slide to close."""
+        return sum(len(part) for parts in self._pending.values() for part in parts)
 
     def take(self, pane: Pane) -> None:
         """Take in a pane. The slides of the last one must have been closed."""
-        self._hold(pane.points, self._clock.advance(pane, self._rules))
+        self._hold(pane.points, self.clock.advance(pane, self._rules))
         self._heartbeat = pane.idle_ms > 0
 
     def slides(self) -> Iterator[Slide]:
         """Close and mine each slide that is ready. The engine is consistent at every yield."""
-        while (end_ms := self._next_end_ms()) <= self._clock.closed_ms:
+        while (end_ms := self._next_end_ms()) <= self.clock.closed_ms:
             slide = self._close(end_ms)
             for miner in self._miners.values():
                 slide.events.extend(miner.events(end_ms))
@@ -72,7 +82,7 @@ class Engine:
 
     def catch_up(self, until_ms: int) -> None:
         """Close the slides that are ready, up to one whose events were published, without mining them."""
-        while (end_ms := self._next_end_ms()) <= min(self._clock.closed_ms, until_ms):
+        while (end_ms := self._next_end_ms()) <= min(self.clock.closed_ms, until_ms):
             self._close(end_ms)
 
     def snapshot(self) -> Json:
@@ -81,7 +91,7 @@ class Engine:
             "end_ms": self.end_ms,
             "newest_ms": self._newest_ms,
             "heartbeat": self._heartbeat,
-            "clock": asdict(self._clock),
+            "clock": asdict(self.clock),
             "tracks": dict(vars(self._tracks)),
             "pending": [(due_ms, Points.join(parts)) for due_ms, parts in self._pending.items()],
             "miners": {name: miner.carry() for name, miner in self._miners.items()},
@@ -101,7 +111,7 @@ class Engine:
                 endings, ledgers = end_miner(name, remembered, Window(end_ms - self._config.window.size_ms, end_ms))
                 events += endings
                 remembered = {**remembered, "kind": settings and settings.kind, "ledgers": ledgers}
-            if settings:
+            if name in self._miners:
                 self._miners[name].recall(remembered)
         return events
 
@@ -110,9 +120,9 @@ class Engine:
         self.end_ms = max(snapshot["end_ms"] // slide_ms * slide_ms, NEVER_MS)
         self._newest_ms, self._heartbeat = snapshot["newest_ms"], snapshot["heartbeat"]
         clock = snapshot["clock"]
-        self._clock = Clock(**{**clock, "sources": {name: Source(**old) for name, old in clock["sources"].items()}})
-        self._clock.closed_ms = max(clock["closed_ms"] // slide_ms * slide_ms, NEVER_MS)
-        self._clock.log_ends_ms = list(clock["log_ends_ms"])
+        self.clock = Clock(**{**clock, "sources": {name: Source(**old) for name, old in clock["sources"].items()}})
+        self.clock.closed_ms = max(clock["closed_ms"] // slide_ms * slide_ms, NEVER_MS)
+        self.clock.log_ends_ms = list(clock["log_ends_ms"])
         self._tracks = Tracks(**snapshot["tracks"])
         for due_ms, points in snapshot["pending"]:
             self._pending.setdefault(slide_end_ms(due_ms - 1, slide_ms), []).append(points)
@@ -134,10 +144,10 @@ class Engine:
             len(self._tracks.held) or self._newest_ms >= self.end_ms - self._rules.window_ms
         ):
             return self.end_ms + self._rules.slide_ms
-        earliest_ms = self._clock.started_ms - STRAY_MS
+        earliest_ms = self.clock.started_ms - STRAY_MS
         waiting = [due_ms for due_ms in self._pending if due_ms >= earliest_ms]
-        if self._heartbeat and self._clock.closed_ms > self.end_ms:
-            waiting.append(self._clock.closed_ms)
+        if self._heartbeat and self.clock.closed_ms > self.end_ms:
+            waiting.append(self.clock.closed_ms)
         return min(waiting, default=FOREVER_MS)
 
     def _close(self, end_ms: int) -> Slide:
@@ -146,7 +156,7 @@ class Engine:
             if self.end_ms == NEVER_MS
             else []
         )
-        log_ends_ms = self._clock.log_ends_ms
+        log_ends_ms = self.clock.log_ends_ms
         now_ms = FOREVER_MS if end_ms in log_ends_ms else end_ms
         log_ends_ms[:] = [log_end_ms for log_end_ms in log_ends_ms if log_end_ms > end_ms]
         points = Points.join(self._pending.pop(end_ms, []))

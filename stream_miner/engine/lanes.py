@@ -1,7 +1,7 @@
 """One configured miner: a lane for each of its `split_by` values, each with its own patterns and events."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -17,11 +17,13 @@ from stream_miner.tracks.points import NEVER_MS, NO_FIXES, Fixes
 from stream_miner.tracks.selection import RUN, select
 from stream_miner.tracks.window import Window
 
+Owns = Callable[[str, str], bool]
+"""Whether a miner's split is mined here. The answer for a pair must never change."""
+
 
 @dataclass
 class _Lane:
     miner: Miner
-    newest_ms: int = NEVER_MS
     leaving: Counter[int] = field(default_factory=Counter)
     """How many of the window's points leave in each slide, by slide number."""
     points: int = 0
@@ -29,10 +31,13 @@ class _Lane:
 
 
 class Lanes:
-    def __init__(self, config: Config, name: str, carry: Json | None = None, *, live: bool = True) -> None:
+    def __init__(
+        self, config: Config, name: str, carry: Json | None = None, *, live: bool = True, owns: Owns = lambda *_: True
+    ) -> None:
         """A whole log is not `live`: its end is no present moment."""
         self._live = live
-        self._none_matched = False
+        self._owns = owns
+        self._advice = ""
         self._config = config
         self._name = name
         self._settings = config.miners[name]
@@ -40,16 +45,20 @@ class Lanes:
         self._runs = carry["runs"] if carry else np.empty(0, RUN)
         self._lanes: dict[str, _Lane] = {}
         self._ledgers: dict[str, Ledger] = {}
-        for split, (newest_ms, objects) in (carry["lanes"] if carry else {"": (NEVER_MS, {})}).items():
-            self._lanes[split] = _Lane(self._new_miner(objects), newest_ms)
+        self._newest_ms: dict[str, int] = dict(carry["newest_ms"]) if carry else {}
+        """The latest fix of every split, wherever it is mined, so that all workers apply the same limit."""
+        for split, objects in (carry["lanes"] if carry else {"": {}}).items():
+            if owns(name, split):
+                self._lanes[split] = _Lane(self._new_miner(objects))
 
     def slide(self, fixes: Fixes, end_ms: int) -> None:
         window = Window(end_ms - self._window_ms, end_ms)
         forget_ms = window.start_ms - 2 * self._config.trips.gap_ms
         for split, lane in self._enter(fixes, window, forget_ms).items():
             self._count(self._lanes[split], lane, window)
+        self._newest_ms = {split: time_ms for split, time_ms in self._newest_ms.items() if time_ms >= forget_ms}
         for split, known in list(self._lanes.items()):
-            if split and known.newest_ms < forget_ms and not known.had_points:
+            if split and split not in self._newest_ms and not known.had_points:
                 del self._lanes[split]
 
     def events(self, end_ms: int) -> list[Event]:
@@ -71,8 +80,8 @@ class Lanes:
         ]
 
     def carry(self) -> Json:
-        lanes = {split: (lane.newest_ms, dict(lane.miner.carry())) for split, lane in self._lanes.items()}
-        return {"runs": self._runs, "lanes": lanes}
+        lanes = {split: dict(lane.miner.carry()) for split, lane in self._lanes.items()}
+        return {"runs": self._runs, "lanes": lanes, "newest_ms": dict(self._newest_ms)}
 
     def memory(self) -> Json:
         return {
@@ -97,8 +106,8 @@ class Lanes:
 
     def _mine(self, split: str) -> Changes:
         changes = self._lanes[split].miner.mine()
-        if not split and self._none_matched and not any(lane.points for lane in self._lanes.values()):
-            changes.summary["advice"] = "no point matches `where`; check its names and values"
+        if not split and self._advice:
+            changes.summary["advice"] = self._advice
         return changes
 
     def _new_miner(self, carry: Mapping[str, Records]) -> Miner:
@@ -117,9 +126,18 @@ class Lanes:
 
     def _enter(self, fixes: Fixes, window: Window, forget_ms: int) -> dict[str, Fixes]:
         self._runs, chosen = select(self._runs, fixes, self._settings, forget_ms)
-        self._none_matched = len(fixes) > 0 and not chosen
-        for split in chosen.keys() - self._lanes.keys():
-            self._lanes[split] = _Lane(self._new_miner({}))
+        self._advice = ""
+        room = self._settings.max_splits - len(self._newest_ms.keys() - {""})
+        for split in sorted(chosen.keys() - self._newest_ms.keys() - {""})[max(room, 0) :]:
+            del chosen[split]
+            self._advice = "`split_by` has more values than `max_splits`, and the newest are not mined"
+        for split, own in chosen.items():
+            if len(own):
+                self._newest_ms[split] = max(self._newest_ms.get(split, NEVER_MS), int(own.points.time_ms.max()))
+            if split not in self._lanes and self._owns(self._name, split):
+                self._lanes[split] = _Lane(self._new_miner({}))
+        if len(fixes) and not chosen and max(self._newest_ms.values(), default=NEVER_MS) < window.start_ms:
+            self._advice = "no point matches `where`; check its names and values"
         entered = {split: chosen.get(split, NO_FIXES) for split in self._lanes}
         for split, lane in self._lanes.items():
             lane.miner.slide(entered[split], window)
@@ -131,7 +149,6 @@ class Lanes:
         lane.points -= lane.leaving.pop(window.end_ms // slide_ms, 0)
         if len(entered):
             times_ms = entered.points.time_ms
-            lane.newest_ms = max(lane.newest_ms, int(times_ms.max()))
             slides = (times_ms[times_ms >= window.start_ms] + self._window_ms) // slide_ms + 1
             numbers, counts = np.unique(slides, return_counts=True)
             lane.leaving.update(dict(zip(numbers.tolist(), counts.tolist(), strict=True)))

@@ -7,11 +7,12 @@ a window. The newest one that is older than the window, and the panes after it, 
 Each is compressed and cut into chunks keyed `NAME/NUMBER`. A commit writes all of one's chunks or none.
 """
 
-import zlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import zstandard
 from aiokafka import TopicPartition
+from xxhash import xxh3_64_intdigest
 
 from stream_miner.config import Config
 from stream_miner.engine import Engine
@@ -34,9 +35,14 @@ class Position(NamedTuple):
 
 class Checkpoint(NamedTuple):
     snapshot: Json
-    since: Position
+    snapshots: list[Position]
     until: Position
     memory: Json
+
+    @property
+    def since(self) -> Position:
+        """That of `snapshot`, the oldest."""
+        return self.snapshots[0]
 
 
 class Checkpoints:
@@ -45,6 +51,13 @@ class Checkpoints:
         self._partition = partition
         self._snapshots: list[Position] = []
         self._chunks: dict[str, int] = {}
+        self.last_head = 0
+        """A hash of the head that was last read or written."""
+
+    @property
+    def oldest_offset(self) -> int:
+        """A restart needs no pane before this one."""
+        return self._snapshots[0].offset
 
     async def load(self) -> Checkpoint | None:
         values: dict[str, bytes | None] = {}
@@ -56,40 +69,47 @@ class Checkpoints:
             chunks[name] = []
             while chunk := values.get(f"{name}/{len(chunks[name])}"):
                 chunks[name].append(chunk)
-        self._chunks = {name: len(parts) for name, parts in chunks.items() if parts}
-        if not self._chunks:
+        self._stored = {name: len(parts) for name, parts in chunks.items() if parts}
+        self.last_head = xxh3_64_intdigest(b"".join(chunks["head"])) if "head" in self._stored else 0
+        if not self._stored:
             return None
         head = self._open(chunks, "head")
-        self._snapshots = [Position(*position) for position in head["snapshots"]]
-        since = self._snapshots[0]
-        return Checkpoint(self._open(chunks, _name(since)), since, Position(*head["position"]), head["memory"])
+        snapshots = [Position(*position) for position in head["snapshots"]]
+        return Checkpoint(
+            self._open(chunks, _name(snapshots[0])), snapshots, Position(*head["position"]), head["memory"]
+        )
+
+    def resume(self, checkpoint: Checkpoint | None) -> None:
+        """Go on from what `load` returned, and drop whatever was not committed."""
+        self._snapshots, self._chunks = list(checkpoint.snapshots) if checkpoint else [], self._stored
 
     def snapshot(self, engine: Engine, offset: int) -> list[Message]:
-        """Take one if it is time. Call this after every slide, and before the first pane."""
+        """Take one if it is time. Call this before every slide and pane."""
         window_ms = self._config.longest_window_ms
         if self._snapshots and engine.end_ms < self._snapshots[-1].end_ms + window_ms // _SNAPSHOTS_A_WINDOW:
             return []
         self._snapshots.append(Position(offset, engine.end_ms))
-        return list(self._write(_name(self._snapshots[-1]), engine.snapshot()))
+        return list(self._write(_name(self._snapshots[-1]), _compressed(engine.snapshot())))
 
     def head(self, engine: Engine, offset: int) -> Iterator[Message]:
         start_ms = max(engine.end_ms - self._config.longest_window_ms - self._config.window.slide_ms, NEVER_MS)
         while len(self._snapshots) > 1 and self._snapshots[1].end_ms <= start_ms:
             yield from self._trim(_name(self._snapshots.pop(0)), 0)
         head = {"position": (offset, engine.end_ms), "snapshots": self._snapshots, "memory": engine.memory()}
-        yield from self._write("head", head)
+        data = _compressed(head)
+        self.last_head = xxh3_64_intdigest(data)
+        yield from self._write("head", data)
 
     def _open(self, chunks: dict[str, list[bytes]], name: str) -> Any:
         what = f"the checkpoint {name!r} in {self._partition.topic}"
         try:
-            return unpack(zlib.decompress(b"".join(chunks.get(name, []))), what)
-        except zlib.error:
+            return unpack(zstandard.decompress(b"".join(chunks.get(name, []))), what)
+        except zstandard.ZstdError:
             raise ServiceError(
                 f"{what} is missing or damaged; the topic must be compacted, never deleted from"
             ) from None
 
-    def _write(self, name: str, value: Any) -> Iterator[Message]:
-        data = zlib.compress(pack(value), 1)
+    def _write(self, name: str, data: bytes) -> Iterator[Message]:
         starts = range(0, len(data), MAX_VALUE_BYTES)
         for number, start in enumerate(starts):
             yield Message(
@@ -105,6 +125,10 @@ class Checkpoints:
             yield Message(self._partition.topic, self._partition.partition, f"{name}/{number}".encode(), None)
         if count:
             self._chunks[name] = count
+
+
+def _compressed(value: Any) -> bytes:
+    return zstandard.ZstdCompressor(level=1, write_checksum=True).compress(pack(value))
 
 
 def _name(snapshot: Position) -> str:

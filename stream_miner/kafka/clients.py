@@ -15,7 +15,7 @@ from stream_miner.config import Config
 from stream_miner.errors import InputError, ServiceError
 
 Record = Any
-"""An `aiokafka.ConsumerRecord`."""
+"""One of aiokafka's records. In a worker's fetches it has only `offset`, `timestamp`, `key` and `value`."""
 
 _T = TypeVar("_T")
 
@@ -74,13 +74,12 @@ async def connected(kind: Any, config: Config, **options: Any) -> AsyncIterator[
 
 @asynccontextmanager
 async def reader(
-    config: Config, partitions: Iterable[TopicPartition], *, committed: bool = True, group: bool = False
+    config: Config, partitions: Iterable[TopicPartition], *, committed: bool = True
 ) -> AsyncIterator[AIOKafkaConsumer]:
-    """A consumer of fixed partitions, from their start. With `group` it can read the workers' offsets."""
+    """A consumer of fixed partitions, from their start."""
     async with connected(
         AIOKafkaConsumer,
         config,
-        group_id=config.name if group else None,
         enable_auto_commit=False,
         auto_offset_reset="earliest",
         isolation_level="read_committed" if committed else "read_uncommitted",

@@ -6,19 +6,24 @@ The overrides touch Faust's and aiokafka's internals, which is why both are pinn
 """
 
 import asyncio
+import time
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import aiokafka
 from aiokafka import TopicPartition
+from aiokafka.consumer.fetcher import FetchResult
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 
 from stream_miner.kafka.clients import FETCH_BYTES, Record
 
-_LINGER_S = 0.05
-"""After a small fetch. It lets a slow feed share transactions, which cost more than its points do."""
+_LINGER_S = 0.04
+"""After a small fetch. Each one costs Faust more than its records do."""
+_EMPTY_EVERY_S = 0.25
+_MAX_RECORDS = 20_000
+"""In one step, however well they were compressed."""
 _UNKNOWN = 2**62
 
 
@@ -29,7 +34,18 @@ class Fetch(NamedTuple):
     start: int
     stop: int
     records: list[Record]
+    size: int
+    """An estimate of its bytes."""
     caught_up: bool
+
+
+class _BareRecords(dict[TopicPartition, Any]):
+    """aiokafka's buffer of fetched batches. It leaves out the `ConsumerRecord`, which is half a record's cost."""
+
+    def __setitem__(self, partition: TopicPartition, result: Any) -> None:
+        if isinstance(result, FetchResult):
+            result._partition_records._consumer_record = lambda _, record: record
+        super().__setitem__(partition, result)
 
 
 class WholeFetches:
@@ -44,6 +60,7 @@ class _Thread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
         super().__init__(*args, **kwargs)
         self._positions: dict[TopicPartition, tuple[object, int]] = {}
         self._busy = False
+        self._empty_due_s = 0.0
 
     def _create_worker_consumer(self, transport: Any) -> aiokafka.AIOKafkaConsumer:
         settings = self.app.conf
@@ -54,7 +71,8 @@ class _Thread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
             isolation_level="read_committed",
             enable_auto_commit=False,
             auto_offset_reset="earliest",
-            max_partition_fetch_bytes=FETCH_BYTES,
+            max_partition_fetch_bytes=FETCH_BYTES // 2,
+            fetch_max_wait_ms=100,
             max_poll_interval_ms=int(1000 * settings.broker_max_poll_interval),
             session_timeout_ms=int(1000 * settings.broker_session_timeout),
             rebalance_timeout_ms=int(1000 * settings.broker_rebalance_timeout),
@@ -62,22 +80,30 @@ class _Thread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
             metadata_max_age_ms=30_000,
         )
 
-    async def _fetch_records(self, consumer: Any, active: set[TP], **options: Any) -> dict[TP, Fetch]:
+    async def _fetch_records(self, consumer: Any, active: set[TP], **_: Any) -> dict[TP, Fetch]:
+        if not isinstance(consumer._fetcher._records, _BareRecords):
+            consumer._fetcher._records = _BareRecords(consumer._fetcher._records)
         if not self._busy:
             await asyncio.sleep(_LINGER_S)
-        found = await super()._fetch_records(consumer, active, **options)
+        wanted = {tp for tp in active if self.app.has_room(tp)}
+        timeout_s = _EMPTY_EVERY_S if wanted == active else _LINGER_S
+        found = await super()._fetch_records(consumer, wanted, timeout_s, _MAX_RECORDS) if wanted else {}
         # Nothing below may await: the positions must be the ones that these records left.
-        self._busy = sum(map(len, found.values())) >= 1000
+        self._busy = sum(map(len, found.values())) >= 2000
+        if is_due := time.monotonic() >= self._empty_due_s:
+            self._empty_due_s = time.monotonic() + _EMPTY_EVERY_S
         fetches = {}
-        for tp in active:
+        for tp in wanted:
             partition = TopicPartition(*tp)
-            state = self._state(partition)
-            if state is not None and state.has_valid_position:
+            state, records = self._state(partition), found.get(partition, [])
+            if state is not None and state.has_valid_position and (records or is_due):
                 owner, start = self._positions.get(partition, (None, _UNKNOWN))
                 start = start if owner is state else _UNKNOWN  # a rebalance forgets the seeks before it
                 self._positions[partition] = state, state.position
                 caught_up = state.highwater is not None and state.position >= state.highwater
-                fetches[tp] = Fetch(partition, start, state.position, found.get(partition, []), caught_up)
+                step = len(records) // 64 + 1
+                size = step * sum(len(record.value or b"") for record in records[::step])
+                fetches[tp] = Fetch(partition, start, state.position, records, size, caught_up)
         return fetches
 
     def _state(self, partition: TopicPartition) -> Any:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import orjson
+from aiokafka import TopicPartition
 
 from stream_miner.kafka.clients import Record
 from stream_miner.kafka.packing import pack, unpack
@@ -21,6 +22,8 @@ MAX_VALUE_BYTES = 900_000
 """Fits the broker's default `message.max.bytes`."""
 MAX_REJECTED_BYTES = 100_000
 MARK_KEY = b"stream-miner/mark"
+PLAIN_KEY = b"stream-miner/point"
+"""A point that one of our own commands wrote, with the standard names whatever `[input]` says."""
 
 
 class Message(NamedTuple):
@@ -44,7 +47,7 @@ def encode_pane(pane: Pane) -> Iterator[bytes]:
 
 
 def decode_pane(record: Record) -> Pane:
-    fields = unpack(record.value or b"", f"the pane at offset {record.offset} of {record.topic}")
+    fields = unpack(record.value or b"", f"the record at offset {record.offset} of the panes topic")
     return Pane(**{**fields, "mark": fields["mark"] and Mark(*fields["mark"])})
 
 
@@ -76,9 +79,11 @@ def event_messages(events: Iterable[Event], topics: Topics, partitions: dict[str
     yield from final.values()
 
 
-def rejected_message(topic: str, record: Record, reason: Reason, items: list[int], detail: str) -> Message:
+def rejected_message(
+    topic: str, source: TopicPartition, record: Record, reason: Reason, items: list[int], detail: str
+) -> Message:
     """For a record, or for those `items` of its array that share a reason."""
-    origin = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
+    origin = {"topic": source.topic, "partition": source.partition, "offset": record.offset}
     return _rejection(topic, reason, detail, record.value, max(len(items), 1), {**origin, "items": items[:1000]})
 
 

@@ -3,20 +3,23 @@
 import asyncio
 import logging
 import time
-from collections.abc import Iterator
+from collections import Counter, deque
 
 from aiokafka import TopicPartition
 
-from stream_miner.config import Config
 from stream_miner.engine import Engine, Slide
 from stream_miner.errors import ServiceError
 from stream_miner.kafka.checkpoints import Checkpoint, Checkpoints
+from stream_miner.kafka.claims import Claim, Shared
 from stream_miner.kafka.clients import Record, read_until, reader
 from stream_miner.kafka.fetches import Fetch
 from stream_miner.kafka.messages import Message, decode_pane, event_messages, rejected_points
-from stream_miner.kafka.topics import Topics
-from stream_miner.kafka.transactions import Owner
+from stream_miner.kafka.pacing import Releases
+from stream_miner.kafka.topics import all_partitions
+from stream_miner.miners.interface import Json
 from stream_miner.outputs.events import Event
+from stream_miner.tracks.panes import Pane
+from stream_miner.tracks.points import NEVER_MS, NO_POINTS
 from stream_miner.tracks.window import format_time
 
 _COMMIT_AFTER_S = 1.0
@@ -26,79 +29,140 @@ log = logging.getLogger("stream_miner.worker")
 
 
 class Mining:
-    def __init__(self, config: Config, partition: TopicPartition, owner: Owner, counts: dict[str, int]) -> None:
-        self._config = config
-        self._partition = partition
-        self._owner = owner
-        self._topics = Topics.of(config)
-        self._counts = counts
-        self._checkpoints = Checkpoints(config, TopicPartition(self._topics.checkpoints, partition.partition))
-        self._engine = Engine(config)
-        self._offset = 0
-        self._advised: set[str] = set()
-        self._events: list[Event] = []
-        self._unsent: list[Message] = []
+    """Every partition cleans all the points. The first one also reports what cleaning rejects, and sets the pace."""
 
-    async def restore(self) -> int:
-        """Rebuild the engine as it was at the last commit. Returns the offset to read from."""
+    def __init__(self, shared: Shared, partition: TopicPartition) -> None:
+        self._shared = shared
+        self._partition = partition
+        self._is_first = partition.partition == 0
+        self._checkpoints = Checkpoints(shared.config, TopicPartition(shared.topics.checkpoints, partition.partition))
+        self._is_restored = False
+        self._advised: set[str] = set()
+
+    async def restore(self, claim: Claim) -> int:
+        shared = self._shared
+        await shared.placement.place(shared.placement.missing(NO_POINTS))
+        last_head = self._checkpoints.last_head
         checkpoint = await self._checkpoints.load()
-        async with reader(self._config, [self._partition]) as consumer:
-            first = (await consumer.beginning_offsets([self._partition]))[self._partition]
-            if checkpoint is None:
-                self._offset = first
-                return self._offset
-            if first > checkpoint.since.offset:
-                raise ServiceError(
-                    f"{self._partition.topic} now starts at offset {first}, but the window needs it from "
-                    f"{checkpoint.since.offset}: retention has deleted panes. Start again under a new `name`"
-                )
-            consumer.seek(self._partition, checkpoint.since.offset)
-            self._engine = Engine(self._config, checkpoint.snapshot)
-            await asyncio.to_thread(self._engine.catch_up, checkpoint.until.end_ms)
-            async for records in read_until(consumer, {self._partition: checkpoint.until.offset}):
-                await asyncio.to_thread(self._catch_up, records, checkpoint)
-        self._offset = checkpoint.until.offset
-        self._events = await asyncio.to_thread(self._engine.recall, checkpoint.memory)
-        log.info("restored the window that ends at %s", format_time(checkpoint.until.end_ms))
+        if not (self._is_restored and self._checkpoints.last_head == last_head):  # else nobody has had it since
+            self._is_restored = False
+            await self._rebuild(checkpoint, claim)
+            self._is_restored = True
+        if self._is_first:
+            decoded = await shared.offsets.committed(all_partitions(shared.input_counts))
+            self._releases = Releases(shared.released, decoded)
+        self._show_clock()
         return self._offset
 
-    async def process(self, fetch: Fetch) -> None:
+    async def process(self, fetch: Fetch, claim: Claim) -> None:
         """Nothing is committed until a slide closes: until then, the panes topic is the state."""
-        slides = self._slides(fetch.records)
-        while messages := await asyncio.to_thread(self._mine_some, slides):
-            await self._owner.commit(messages, self._offset)
+        panes = await self._placed(fetch.records)
+        while panes or self._may_close or self._events:
+            if messages := await asyncio.to_thread(self._mine_some, panes):
+                await claim.commit(messages, self._offset)
+                await self._committed()
+            await self._pace()
+            claim.go_on()
+        await self._pace()
+        self._show_clock()
 
-    def _catch_up(self, records: list[Record], checkpoint: Checkpoint) -> None:
-        for record in records:
-            self._engine.take(decode_pane(record))
-            self._engine.catch_up(checkpoint.until.end_ms)
+    async def _rebuild(self, checkpoint: Checkpoint | None, claim: Claim) -> None:
+        """Make the engine as it was at the last commit."""
+        self._events: list[Event] = []
+        self._unsent: list[Message] = []
+        self._reasons: Counter[int] = Counter()
+        self._summaries: list[Json] = []
+        self._may_close = True
+        self._deleted = self._offset = checkpoint.since.offset if checkpoint else 0
+        if (first := await self._shared.offsets.first(self._partition)) > self._offset:
+            raise ServiceError(
+                f"{self._partition.topic} now starts at offset {first}, but the window needs it from {self._offset}: "
+                "panes or checkpoints were lost to retention. Start again under a new `name`"
+            )
+        self._engine = Engine(self._shared.config, checkpoint.snapshot if checkpoint else None, self._owns)
+        self._checkpoints.resume(checkpoint)
+        if checkpoint is None:
+            return
+        await asyncio.to_thread(self._engine.catch_up, checkpoint.until.end_ms)
+        async with reader(self._shared.config, [self._partition]) as consumer:
+            consumer.seek(self._partition, self._offset)
+            async for records in read_until(consumer, {self._partition: checkpoint.until.offset}):
+                await asyncio.to_thread(self._catch_up, await self._placed(records), checkpoint.until.end_ms)
+                claim.go_on()
+        self._offset = checkpoint.until.offset
+        self._events = await asyncio.to_thread(self._engine.recall, checkpoint.memory)
+        log.info("restored the window that ends at %s", format_time(max(checkpoint.until.end_ms, 0)))
 
-    def _slides(self, records: list[Record]) -> Iterator[Slide]:
-        yield from self._engine.slides()  # a commit may have come between two slides of one pane
-        for record in records:
-            self._unsent += self._checkpoints.snapshot(self._engine, self._offset)
-            self._offset = record.offset + 1
-            yield from self._engine.feed(decode_pane(record))
+    def _owns(self, miner: str, split: str) -> bool:
+        return bool(self._shared.placement.deal.partition(miner, split) == self._partition.partition)
 
-    def _log_advice(self, events: list[Event]) -> None:
-        for event in events:
-            if "advice" in event["properties"] and (advice := event["properties"]["advice"]) not in self._advised:
-                self._advised.add(advice)
-                log.warning("%s: %s", event["properties"]["miner"], advice)
+    async def _placed(self, records: list[Record]) -> deque[tuple[int, Pane]]:
+        """The panes with their offsets, once it is settled who mines each of their splits."""
+        panes, placement = deque((record.offset, decode_pane(record)) for record in records), self._shared.placement
+        if lanes := [lane for _, pane in panes for lane in placement.missing(pane.points)]:
+            await placement.place(lanes)
+        return panes
 
-    def _mine_some(self, slides: Iterator[Slide]) -> list[Message]:
+    def _catch_up(self, panes: deque[tuple[int, Pane]], until_ms: int) -> None:
+        for _, pane in panes:
+            self._engine.take(pane)
+            self._engine.catch_up(until_ms)
+
+    def _mine_some(self, panes: deque[tuple[int, Pane]]) -> list[Message]:
         """One transaction: 1. the events, 2. the standing patterns, 3. rejections and snapshots, 4. the head."""
         deadline_s, closed = time.monotonic() + _COMMIT_AFTER_S, False
-        for slide in slides:
-            closed = True
-            self._events += slide.events
-            self._log_advice(slide.events)
-            self._unsent += rejected_points(self._topics.rejected, slide.rejected, slide.reasons.tolist())
+        while (started_s := time.monotonic()) < deadline_s and len(self._events) < _COMMIT_AFTER_EVENTS:
             self._unsent += self._checkpoints.snapshot(self._engine, self._offset)
-            if time.monotonic() > deadline_s or len(self._events) > _COMMIT_AFTER_EVENTS:
+            if slide := next(self._engine.slides(), None):
+                closed = True
+                self._add(slide)
+                self._shared.metrics.slide_s.observe(time.monotonic() - started_s)
+            elif panes:
+                self._take(*panes.popleft())
+            else:
+                self._may_close = False
                 break
         if not closed and not self._events:
             return []
-        messages = [*event_messages(self._events, self._topics, self._counts), *self._unsent]
-        self._events, self._unsent = [], []
+        messages = [*event_messages(self._events, self._shared.topics, self._shared.counts), *self._unsent]
         return [*messages, *self._checkpoints.head(self._engine, self._offset)]
+
+    def _take(self, offset: int, pane: Pane) -> None:
+        self._engine.take(pane)
+        self._offset, self._may_close = offset + 1, True
+        if self._is_first:
+            self._releases.note(pane, self._engine.clock)
+
+    def _add(self, slide: Slide) -> None:
+        self._events += slide.events
+        self._summaries = [event["properties"] for event in slide.events if event["properties"]["event"] == "slide"]
+        for summary in self._summaries:
+            if (advice := summary.get("advice")) and advice not in self._advised:
+                self._advised.add(advice)
+                log.warning("%s: %s", summary["miner"], advice)
+        if self._is_first:
+            self._unsent += rejected_points(self._shared.topics.rejected, slide.rejected, slide.reasons.tolist())
+            self._reasons.update(slide.reasons.tolist())
+
+    async def _committed(self) -> None:
+        metrics = self._shared.metrics
+        names = Counter((event["properties"]["miner"], event["properties"]["event"]) for event in self._events)
+        for labels, count in names.items():
+            metrics.events.labels(*labels).inc(count)
+        metrics.reject(self._reasons)
+        metrics.show_slide(self._partition, self._shared.config.miners, self._summaries)
+        self._events, self._unsent, self._reasons = [], [], Counter()
+        self._show_clock()
+        if (needed := self._checkpoints.oldest_offset) > self._deleted:
+            self._deleted = needed
+            await self._shared.delete_before(self._partition, needed)
+
+    async def _pace(self) -> None:
+        if self._is_first:
+            await self._releases.tell(self._engine.clock)
+
+    def _show_clock(self) -> None:
+        metrics, end_s = self._shared.metrics, self._engine.end_ms / 1000
+        metrics.waiting.labels(*self._partition).set(self._engine.waiting_points)
+        if self._engine.end_ms > NEVER_MS:
+            metrics.delay_s.labels(*self._partition).set_function(lambda: time.time() - end_s)

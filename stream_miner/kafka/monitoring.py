@@ -32,7 +32,7 @@ async def watch_points(config: Config) -> AsyncIterator[Points]:
 async def watch_status(config: Config) -> AsyncIterator[dict[str, Any]]:
     """`lag` is the messages not yet decoded. `rejected` counts the recent and the new rejections by reason."""
     topics = Topics.of(config)
-    inputs = all_partitions(await partition_counts(config, topics.points))
+    inputs = all_partitions(await partition_counts(config, *config.input_topics))
     rejected = all_partitions(await partition_counts(config, topics.rejected))
     counts: Counter[str] = Counter()
     async with tail_reader(config, rejected, _RECENT_REJECTIONS) as consumer, watching_offsets(config) as offsets:

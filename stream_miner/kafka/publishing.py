@@ -11,15 +11,16 @@ import polars as pl
 from aiokafka import AIOKafkaProducer
 
 from stream_miner.config import Config
-from stream_miner.engine.logs import log_span
+from stream_miner.engine.logs import OrderedLog, slides_between
 from stream_miner.errors import InputError
 from stream_miner.inputs.table import FUTURE_MS
 from stream_miner.kafka.clients import connected, read_until, tail_reader
-from stream_miner.kafka.messages import MARK_KEY, Message, decode_mark, encode_mark
+from stream_miner.kafka.messages import MARK_KEY, PLAIN_KEY, Message, decode_mark, encode_mark
 from stream_miner.kafka.topics import Topics, all_partitions, partition_counts
 from stream_miner.kafka.transactions import PRODUCER_OPTIONS, Batches
 from stream_miner.tracks.panes import Mark
 from stream_miner.tracks.points import NEVER_MS, Points
+from stream_miner.tracks.texts import TextColumn
 from stream_miner.tracks.window import format_time, slide_end_ms
 
 _TAIL_RECORDS = 50
@@ -27,58 +28,56 @@ _POINTS_A_STEP = 50_000
 _TICK_S = 0.1
 
 
-async def publish_log(points: Points, config: Config, speed: float | None, progress: Callable[[int], None]) -> None:
+async def publish_log(log: OrderedLog, config: Config, speed: float | None, progress: Callable[[int], None]) -> None:
     """`speed` is how many times faster than the log's own clock; None is flat out."""
-    topics, span = Topics.of(config), log_span(points, config.window.slide_ms)
-    counts = await partition_counts(config, topics.points, topics.patterns)
-    await _check_clock(config, counts, span.start_ms, int(points.time_ms[-1]))
+    topics, slide_ms = Topics.of(config), config.window.slide_ms
+    if list(config.input_topics) != [topics.points]:
+        raise InputError(f"a replay drives the clock, so {topics.points} must be the only input; remove [sources]")
+    span, counts = (
+        slides_between(log.first_ms, log.last_ms, slide_ms),
+        await partition_counts(config, topics.points, topics.patterns),
+    )
+    await _check_clock(config, counts, span.start_ms, log.last_ms)
 
     def marks(mark: Mark) -> Iterator[Message]:
         return (Message(topics.points, number, MARK_KEY, encode_mark(mark)) for number in range(counts[topics.points]))
 
     async with connected(AIOKafkaProducer, config, **PRODUCER_OPTIONS) as producer:
-        batches, sent, marked_ms = Batches(producer), 0, span.start_ms
+        batches, sent, marked_ms, last_ms = Batches(producer), 0, span.start_ms, log.first_ms
         await batches.add(marks(Mark("start", marked_ms)))
         try:
-            for stop, now_ms in _steps(points, config, speed):
-                step = points[sent:stop]
-                numbers = (step.id.keys % counts[topics.points]).tolist()
-                messages = [
-                    Message(topics.points, n, None, value)
-                    for n, value in zip(numbers, _encode(step, config), strict=True)
-                ]
-                done = 0
-                for end_ms in _slide_ends(step, marked_ms, min(now_ms, span.end_ms - 1), config.window.slide_ms):
+            for step, now_ms in _steps(log, config, speed):
+                messages, done = point_messages(step, topics.points, counts[topics.points]), 0
+                last_ms = int(step.time_ms[-1]) if len(step) else last_ms
+                for end_ms in _slide_ends(step, marked_ms, min(now_ms, span.end_ms - 1), slide_ms):
                     due = int(np.searchsorted(step.time_ms, end_ms))
                     await batches.add([*messages[done:due], *marks(Mark("slide", end_ms))])
                     done, marked_ms = due, end_ms
                 await batches.add(messages[done:])
-                sent = stop
                 await batches.flush()
-                progress(sent)
-                await asyncio.sleep(_TICK_S if speed else 0)
+                progress(sent := sent + len(step))
+                await asyncio.sleep(_TICK_S if speed and len(step) < _POINTS_A_STEP else 0)
         finally:  # also after Ctrl-C, or the workers would wait for this replay for ever
-            last_ms = int(points.time_ms[max(sent, 1) - 1])
-            end_ms = slide_end_ms(max(last_ms, marked_ms), config.window.slide_ms)
-            await batches.add(marks(Mark("end", end_ms)))
+            await batches.add(marks(Mark("end", slide_end_ms(max(last_ms, marked_ms), slide_ms))))
             await batches.flush()
 
 
-def _steps(points: Points, config: Config, speed: float | None) -> Iterator[tuple[int, int]]:
-    """How many points are due, and a time before which there are no others."""
-    times_ms, stop = points.time_ms, 0
-    now_ms, then_s = float(times_ms[0]), time.monotonic()
-    while stop < len(times_ms):
-        limit = min(stop + _POINTS_A_STEP, len(times_ms))
-        if speed:
-            if stop and now_ms > times_ms[stop - 1] + config.longest_window_ms + config.window.slide_ms:
-                now_ms = max(now_ms, float(times_ms[stop]))  # nobody wants to watch an empty window
-            now_s = time.monotonic()
-            now_ms, then_s = now_ms + 1000 * speed * (now_s - then_s), now_s
-            limit = min(limit, int(np.searchsorted(times_ms, now_ms, "right")))
-        stop = limit
-        next_ms = int(times_ms[min(stop, len(times_ms) - 1)])
-        yield stop, min(next_ms, int(now_ms)) if speed else next_ms
+def _steps(log: OrderedLog, config: Config, speed: float | None) -> Iterator[tuple[Points, int]]:
+    """The points that are due, and a time before which there are no others."""
+    now_ms, then_s, last_ms = float(log.first_ms), time.monotonic(), log.first_ms
+    for points in log.batches():
+        times_ms, start = points.time_ms, 0
+        while start < len(times_ms):
+            stop = min(start + _POINTS_A_STEP, len(times_ms))
+            if speed:
+                if now_ms > last_ms + config.longest_window_ms + config.window.slide_ms:
+                    now_ms = max(now_ms, float(times_ms[start]))  # nobody wants to watch an empty window
+                now_s = time.monotonic()
+                now_ms, then_s = now_ms + 1000 * speed * (now_s - then_s), now_s
+                stop = min(stop, int(np.searchsorted(times_ms, now_ms, "right")))
+            next_ms = int(times_ms[min(stop, len(times_ms) - 1)])
+            yield points[start:stop], min(next_ms, int(now_ms)) if speed else next_ms
+            start, last_ms = stop, int(times_ms[stop - 1]) if stop else last_ms
 
 
 def _slide_ends(step: Points, after_ms: int, until_ms: int, slide_ms: int) -> list[int]:
@@ -87,23 +86,19 @@ def _slide_ends(step: Points, after_ms: int, until_ms: int, slide_ms: int) -> li
     return sorted(end_ms for end_ms in ends if after_ms < end_ms <= until_ms)
 
 
-def _encode(points: Points, config: Config) -> list[bytes]:
-    """Under the names that `[input]` tells the worker to read."""
-    names = config.input
+def point_messages(points: Points, topic: str, partitions: int) -> list[Message]:
+    """One a point, with each object's in one partition."""
     times = pl.from_epoch(pl.Series(points.time_ms), "ms").dt.strftime("%Y-%m-%dT%H:%M:%S%.fZ")
-    columns = {
-        **{name: _optional(values.tolist()) for name, values in points.attributes.items()},
-        names.id or "id": pl.Series(points.id.tolist(), dtype=pl.String),
-        names.time or "time": times,
-        names.lat or "lat": pl.Series(points.lat),
-        names.lon or "lon": pl.Series(points.lon),
-        names.trip or "trip": _optional(points.trip.tolist()),
-    }
-    return pl.DataFrame(columns).write_ndjson().encode().splitlines()
+    columns = {"id": _series(points.id), "time": times, "lat": pl.Series(points.lat), "lon": pl.Series(points.lon)}
+    optional = {name: _series(column) for name, column in {**points.attributes, "trip": points.trip}.items()}
+    columns |= {name: values for name, values in optional.items() if name not in columns and values.count()}
+    values = pl.DataFrame(columns).write_ndjson().encode().splitlines()
+    numbers = (points.id.keys % partitions).tolist()
+    return [Message(topic, number, PLAIN_KEY, value) for number, value in zip(numbers, values, strict=True)]
 
 
-def _optional(texts: list[str]) -> pl.Series:
-    return pl.Series(texts, dtype=pl.String).replace("", None)
+def _series(column: TextColumn) -> pl.Series:
+    return pl.Series(column.tolist(), dtype=pl.String).replace("", None)
 
 
 async def _check_clock(config: Config, counts: dict[str, int], start_ms: int, last_ms: int) -> None:

@@ -7,11 +7,13 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.errors import TopicAlreadyExistsError, for_code
 
 from stream_miner.config import Config
+from stream_miner.config.settings import OWN_TOPICS
 from stream_miner.errors import InputError, ServiceError
 from stream_miner.kafka.clients import connected
-from stream_miner.tracks.clock import DAY_MS
 
-_COMPACTED = {"cleanup.policy": "compact", "segment.bytes": str(16 << 20), "min.cleanable.dirty.ratio": "0.2"}
+_MAX_MINING = 8
+COMPACTED = {"cleanup.policy": "compact", "segment.bytes": str(16 << 20), "min.cleanable.dirty.ratio": "0.2"}
+KEPT = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 
 
 @dataclass(frozen=True)
@@ -19,44 +21,47 @@ class Topics:
     points: str
     panes: str
     checkpoints: str
+    placement: str
     patterns: str
     current: str
     rejected: str
 
     @classmethod
     def of(cls, config: Config) -> "Topics":
-        kinds = ("points", "panes", "checkpoints", "patterns", "patterns-current", "rejected")
-        return cls(*(f"{config.name}.{kind}" for kind in kinds))
+        return cls(*(f"{config.name}.{kind}" for kind in ("points", *OWN_TOPICS)))
 
 
-def _wanted(config: Config) -> dict[str, tuple[int, dict[str, str]]]:
+def wanted_topics(config: Config) -> dict[str, tuple[int, dict[str, str]]]:
+    """The partition count and settings of each topic that the workers need."""
     topics, partitions = Topics.of(config), config.kafka.partitions
-    # A restart reads up to 1.25 windows of panes, and may come after days of downtime.
-    retention_ms = 2 * config.longest_window_ms + 7 * DAY_MS
+    # Every mining partition cleans every point, so there are no more than can have work.
+    is_split = any(miner.split_by for miner in config.miners.values())
+    mining = config.kafka.mining_partitions or min(max(len(config.miners), partitions * is_split), _MAX_MINING)
     return {
-        topics.points: (partitions, {}),
-        topics.panes: (1, {"cleanup.policy": "delete", "retention.ms": str(retention_ms), "retention.bytes": "-1"}),
-        topics.checkpoints: (1, _COMPACTED),
+        **dict.fromkeys(config.input_topics, (partitions, {})),
+        # The workers delete the panes that no window needs, and Kafka frees them a segment at a time.
+        topics.panes: (mining, {**KEPT, "segment.bytes": str(64 << 20)}),
+        topics.checkpoints: (mining, COMPACTED),
+        topics.placement: (1, KEPT),
         topics.patterns: (partitions, {"cleanup.policy": "delete"}),
-        topics.current: (partitions, _COMPACTED),
+        topics.current: (partitions, COMPACTED),
         topics.rejected: (1, {"cleanup.policy": "delete"}),
     }
 
 
 async def create_topics(config: Config) -> dict[str, bool]:
     """Create the topics that are missing. Says for each whether it was created."""
+    wanted, created = wanted_topics(config), {}
     async with connected(AIOKafkaAdminClient, config) as admin:
         copies = config.kafka.replication_factor or min(3, len((await admin.describe_cluster())["brokers"]))
-        new = [
-            NewTopic(name, count, copies, topic_configs=options) for name, (count, options) in _wanted(config).items()
-        ]
-        response = await admin.create_topics(new)
-    created = {}
+        known = set(await admin.list_topics())  # asking to create another's topic would need the right to
+        new = [NewTopic(name, count, copies, topic_configs=options) for name, (count, options) in wanted.items()]
+        response = await admin.create_topics([topic for topic in new if topic.name not in known])
     for name, code, *detail in response.topic_errors:
         if code not in (0, TopicAlreadyExistsError.errno):
             raise ServiceError(f"Kafka refused to create {name}: {detail[0] if detail else for_code(code).__name__}")
         created[name] = code == 0
-    return {name: created[name] for name in _wanted(config)}
+    return {name: created.get(name, False) for name in wanted}
 
 
 async def partition_counts(config: Config, *names: str) -> dict[str, int]:

@@ -44,7 +44,8 @@ class Batches:
         self._sent.append(await self._producer.send_batch(batch, topic, partition=partition))
 
 
-PRODUCER_OPTIONS = {"enable_idempotence": True, "max_batch_size": 1_000_000, "retry_backoff_ms": 20}
+MAX_BATCH_BYTES = 1_000_000
+PRODUCER_OPTIONS = {"enable_idempotence": True, "max_batch_size": MAX_BATCH_BYTES, "retry_backoff_ms": 20}
 
 
 class Owner:

@@ -8,7 +8,8 @@
    closes when the watermark is `lateness` past its end.
 4. A source does not hold the watermark if it is more than a window behind it, or if it has nothing left
    to read and is more than a day and a window behind another. Its devices' clocks are wrong.
-5. When all sources are idle, the watermark moves on by the length of the silence.
+5. When all sources are idle, the watermark moves on by the length of the silence. An idle source that
+   is seen to have unread messages holds the watermark until its next pane.
 6. From a replay's start mark to its end marks, only marks move the clocks. Silence after a replay does not.
 
 The rules are applied after every single point, so the cutting of batches changes nothing.
@@ -20,7 +21,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from stream_miner.kernels import Ints, leaf
-from stream_miner.tracks.panes import Mark, Pane
+from stream_miner.tracks.panes import Mark, Pane, source_name
 from stream_miner.tracks.points import FOREVER_MS, NEVER_MS
 from stream_miner.tracks.window import slide_end_ms
 
@@ -56,6 +57,7 @@ class Source:
     caught_up: bool = False
     marked_ms: int = NEVER_MS
     ended: bool = False
+    awaited: bool = False
 
     @property
     def clock_ms(self) -> int:
@@ -65,6 +67,7 @@ class Source:
 @dataclass
 class Clock:
     sources: dict[str, Source] = field(default_factory=dict)
+    partitions: dict[str, int] = field(default_factory=dict)
     mode: Literal["live", "replay", "replayed"] = "live"
     watermark_ms: int = NEVER_MS
     closed_ms: int = NEVER_MS
@@ -77,6 +80,10 @@ class Clock:
     def advance(self, pane: Pane, rules: ClockRules) -> Ints:
         """Take in a pane. Returns, for each point, the end of the first slide that may count it."""
         source = self._source(pane)
+        source.awaited = False
+        for other in filter(None, map(self.sources.get, pane.busy)):
+            if other.silent_ms:
+                other.awaited, other.caught_up = True, False
         if pane.mark and pane.mark.kind == "start":
             self._start_replay(source)
         due_ms = np.maximum(slide_end_ms(pane.points.time_ms, rules.slide_ms), self.closed_ms + rules.slide_ms)
@@ -85,19 +92,30 @@ class Clock:
                 self._follow_mark(source, pane.mark, rules)
             return due_ms
         if len(pane.points):
-            self.mode, source.silent_ms = "live", 0
+            self.mode, before_ms = "live", source.clock_ms
             self._follow_points(source, pane, due_ms, rules)
+            if source.clock_ms > before_ms or not pane.caught_up:
+                source.silent_ms = 0
         source.silent_ms += pane.idle_ms
         source.caught_up = pane.caught_up
         if self.mode == "live":
             self._raise_watermark(self._live_watermark_ms(rules), rules)
         return due_ms
 
+    def reached_ms(self, name: str) -> int:
+        """How far a source has got, by the measure that moves the watermark."""
+        source = self.sources.get(name) or Source()
+        return source.marked_ms if self.mode == "replay" else source.clock_ms
+
     def _source(self, pane: Pane) -> Source:
-        for topic, count in pane.partitions.items():
-            if f"{topic}/{count - 1}" not in self.sources:  # a topic can gain partitions, but never lose any
-                self.sources = {**{f"{topic}/{number}": Source() for number in range(count)}, **self.sources}
-        return self.sources[f"{pane.topic}/{pane.partition}"]
+        if pane.partitions != self.partitions:
+            # A topic can gain partitions but never lose any. One that is no longer an input must hold nothing up.
+            self.partitions = {
+                topic: max(count, self.partitions.get(topic, 0)) for topic, count in pane.partitions.items()
+            }
+            names = (source_name(topic, number) for topic, count in self.partitions.items() for number in range(count))
+            self.sources = {name: self.sources.get(name) or Source() for name in names}
+        return self.sources[source_name(pane.topic, pane.partition)]
 
     def _start_replay(self, source: Source) -> None:
         # The other sources' start marks may be far behind in the log, so this one speaks for them all.
@@ -143,11 +161,15 @@ class Clock:
         return [
             source
             for source in self.sources.values()
-            if source is not but
-            and not source.silent_ms
+            if source is not but and (source.awaited or self._is_active(source, leader_ms, rules))
+        ]
+
+    def _is_active(self, source: Source, leader_ms: int, rules: ClockRules) -> bool:
+        return (
+            not source.silent_ms
             and source.clock_ms >= self.watermark_ms - rules.window_ms
             and not (source.caught_up and NEVER_MS < source.clock_ms < leader_ms - rules.window_ms - DAY_MS)
-        ]
+        )
 
     def _live_watermark_ms(self, rules: ClockRules) -> int:
         if holding := self._holding(rules):

@@ -1,10 +1,15 @@
 """What the engine is fed: one source's points and its news about time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from stream_miner.kernels import Ints
 from stream_miner.tracks.points import NO_POINTS, Points
+
+
+def source_name(topic: str, partition: int) -> str:
+    return f"{topic}/{partition}"
 
 
 class Mark(NamedTuple):
@@ -26,7 +31,11 @@ class Pane:
     idle_ms: int = 0
     """How much longer the source has been silent, with nothing left to read."""
     caught_up: bool = False
+    busy: Sequence[str] = ()
+    """Other sources that had unread messages when this pane was made."""
     topic: str = ""
     partition: int = 0
+    offset: int = 0
+    """How far its source has been read."""
     partitions: dict[str, int] = field(default_factory=lambda: {"": 1})
     """The partition count of every input topic: the sources that the clock waits for."""

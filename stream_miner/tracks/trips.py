@@ -64,9 +64,10 @@ class Cut(NamedTuple):
 
 def cut_trips(tracks: Tracks, points: Points, settings: TripSettings, oldest_ms: int, now_ms: int) -> Cut:
     """Decide a slide's points. New ones before `oldest_ms` are late; `now_ms` times out the held ones."""
-    too_old = points.time_ms < oldest_ms
-    expired = points[too_old] if too_old.any() else NO_POINTS
-    points = Points.join([tracks.held, points[~too_old] if len(expired) else points])
+    refusals = _refusals(tracks, points, settings.max_objects, oldest_ms)
+    refused = np.flatnonzero(refusals)
+    turned_away = points[refused]
+    points = Points.join([tracks.held, points[refusals == 0] if len(refused) else points])
     points = points[_canonical_order(points)]
     rows = _rows(points.id.keys, points.time_ms, points.lat, points.lon)
     rules = _Rules(settings.gap_ms, settings.max_speed_ms, oldest_ms, now_ms)
@@ -75,9 +76,19 @@ def cut_trips(tracks: Tracks, points: Points, settings: TripSettings, oldest_ms:
     return Cut(
         Tracks(last, anchors, points[np.flatnonzero(verdicts == _HELD)]),
         fixes[np.flatnonzero(verdicts == _ACCEPTED)] if verdicts.any() else fixes,
-        Points.join([expired, points[rejected]]),
-        np.concatenate([np.full(len(expired), _LATE), verdicts[rejected]]),
+        Points.join([turned_away, points[rejected]]),
+        np.concatenate([refusals[refused], verdicts[rejected]]),
     )
+
+
+def _refusals(tracks: Tracks, points: Points, max_objects: int, oldest_ms: int) -> Ints:
+    """Why each new point is not even looked at, or 0. Where room is short, the lowest keys get it."""
+    refusals = (points.time_ms < oldest_ms) * _LATE
+    if len(tracks.last) + len(tracks.held) + min(len(points), len(points.id.values)) > max_objects:
+        known, objects = np.union1d(tracks.last["object"], tracks.held.id.keys), points.id.keys
+        surplus = np.setdiff1d(objects[refusals == 0], known)[max(max_objects - len(known), 0) :]
+        refusals[np.isin(objects, surplus) & (refusals == 0)] = Reason.too_many_objects
+    return refusals
 
 
 def _canonical_order(points: Points) -> Ints:

@@ -85,6 +85,15 @@ def test_rebuilding_changes_nothing(case, seed, split):
     assert rebuilt_before_every_pane(config, panes) == fed(config, panes)
 
 
+@given(route_cases() | group_cases() | sequence_cases(), st.integers(0, 1000))
+def test_engines_that_share_the_splits_give_the_events_of_one(case, seed):
+    config = with_split(case.config, "fare")
+    pane = Pane(dirty(case.fixes, np.random.default_rng(seed)))
+    engines = [Engine(config, owns=lambda _, split, own=own: split in own) for own in (("", "a"), ("b",))]
+    shared = [a.events + b.events for a, b in zip(*(one.feed(pane) for one in engines), strict=True)]
+    assert shared == [slide.events for slide in Engine(config).feed(pane)]
+
+
 def test_rebuilding_changes_nothing_on_porto():
     config = route_config({"size": "2h"}, tolerance="60m", min_support="2.5%")
     points = read_logs([real_data("porto/porto_7733_trips.csv.gz")], config, Tally())[30_000:90_000]

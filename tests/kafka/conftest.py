@@ -4,7 +4,7 @@ import uuid
 import pytest
 
 from deploy.kafka.broker import Broker, missing_tools
-from tests.kafka.service import Service
+from tests.kafka.service import Service, write_fleet
 
 
 @pytest.fixture(scope="session")
@@ -31,3 +31,10 @@ def service(broker, tmp_path):
     yield make
     for each in made:
         each.stop()
+
+
+@pytest.fixture(scope="session")
+def fleet(tmp_path_factory):
+    """A small fleet of eight equal operators, as points and as a log."""
+    path = tmp_path_factory.mktemp("fleet") / "fleet.csv"
+    return write_fleet(path), path

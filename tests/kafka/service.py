@@ -1,24 +1,63 @@
 """One name's topics and workers on the real broker, driven as a user would."""
 
 import asyncio
+import os
 import subprocess
 import time
+import urllib.error
+import urllib.request
+from dataclasses import replace
 
 import orjson
+import polars as pl
 from aiokafka import AIOKafkaProducer
+from aiokafka.admin import AIOKafkaAdminClient
+from prometheus_client.parser import text_string_to_metric_families
 
+from deploy.kafka.broker import free_port
 from stream_miner.config import load_config
 from stream_miner.kafka.clients import connected, read_until, reader
 from stream_miner.kafka.topics import Topics, all_partitions, create_topics, partition_counts
+from stream_miner.simulate.fleet import simulate_fleet
+from stream_miner.tracks.texts import TextColumn
 from tests.support import command, run
 
 KAFKA = 'partitions = 3\nidle_timeout = "1s"\nsession_timeout = "6s"'
 
 
+class Process(subprocess.Popen):
+    """A command. If it is a worker, its probes are on `port`."""
+
+    def __init__(self, command, **options):
+        self.port = free_port()
+        super().__init__(command, env={**os.environ, "STREAM_MINER_WORKER__PORT": str(self.port)}, **options)
+
+    def get(self, path):
+        """The status and the text, or no status while nothing listens."""
+        try:
+            with urllib.request.urlopen(f"http://127.0.0.1:{self.port}{path}", timeout=20) as response:
+                return response.status, response.read().decode()
+        except urllib.error.HTTPError as error:
+            return error.code, error.read().decode()
+        except OSError:
+            return None, ""
+
+    def is_ready(self):
+        return self.get("/readyz")[0] == 200
+
+    def metric(self, name, **labels):
+        """The values of the series that have these labels."""
+        samples = (
+            sample for family in text_string_to_metric_families(self.get("/metrics")[1]) for sample in family.samples
+        )
+        wanted = (name, f"stream_miner_{name}")
+        return [sample.value for sample in samples if sample.name in wanted and labels.items() <= sample.labels.items()]
+
+
 class Service:
-    def __init__(self, name, address, tables, folder):
+    def __init__(self, name, address, tables, folder, kafka=KAFKA):
         self.file, self.log, self.workers = folder / f"{name}.toml", folder / f"{name}.log", []
-        self._head = f'name = "{name}"\n[kafka]\nbootstrap_servers = "{address}"\n{KAFKA}\n'
+        self._head = f'name = "{name}"\n[kafka]\nbootstrap_servers = "{address}"\n{kafka}\n'
         self.configure(tables)
         self.topics = Topics.of(self.config)
         asyncio.run(create_topics(self.config))
@@ -32,17 +71,24 @@ class Service:
 
     def start(self, *arguments):
         with self.log.open("ab") as log:
-            self.workers.append(subprocess.Popen(command(*arguments, "--config", self.file), stderr=log))
+            self.workers.append(Process(command(*arguments, "--config", self.file), stderr=log))
         return self.workers[-1]
+
+    def administer(self, action):
+        async def act():
+            async with connected(AIOKafkaAdminClient, self.config) as admin:
+                return await action(admin)
+
+        return asyncio.run(act())
 
     def stop(self):
         for worker in self.workers:
             worker.kill()
             worker.wait()
 
-    def send(self, values, topic=None, **options):
+    def send(self, values, topic=None, compression=None, **options):
         async def send():
-            async with connected(AIOKafkaProducer, self.config) as producer:
+            async with connected(AIOKafkaProducer, self.config, compression_type=compression) as producer:
                 for value in values:
                     await producer.send(topic or self.topics.points, value, b"k" if value is None else None, **options)
 
@@ -63,6 +109,15 @@ class Service:
     def events(self):
         return self.values(self.topics.patterns)
 
+    def all_events(self, count):
+        """Once there are so many."""
+        return in_order(self.wait_for(lambda: len(events := self.events()) >= count and events))
+
+    def current(self):
+        """The standing patterns, as compaction would leave them."""
+        values = {record.key.decode(): record.value for record in self.records(self.topics.current)}
+        return {key: orjson.loads(value) for key, value in values.items() if value}
+
     def wait_for(self, condition, timeout_s=180):
         deadline_s = time.monotonic() + timeout_s
         while not (result := condition()):
@@ -70,3 +125,22 @@ class Service:
             assert running and time.monotonic() < deadline_s, self.log.read_text()
             time.sleep(0.3)
         return result
+
+
+def in_order(events):
+    """Kafka keeps the order within each miner and split only."""
+    return sorted(events, key=lambda event: (event["properties"]["miner"], event["properties"]["split"] or ""))
+
+
+def messages(fixes):
+    return [
+        orjson.dumps({"id": name, "time": time_ms, "lat": lat, "lon": lon}) for name, time_ms, lat, lon, *_ in fixes
+    ]
+
+
+def write_fleet(path, **options):
+    points = simulate_fleet(**options)
+    operators = TextColumn.of([f"operator {int(name.partition('-')[2] or 0) // 6 % 8}" for name in points.id])
+    columns = {"id": points.id.tolist(), "time": points.time_ms, "lat": points.lat, "lon": points.lon}
+    pl.DataFrame({**columns, "operator": operators.tolist()}).write_csv(path)
+    return replace(points, attributes={"operator": operators})

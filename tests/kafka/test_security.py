@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from deploy.kafka.broker import Broker
+from deploy.kafka.broker import Broker, free_port
 from stream_miner.config import load_config
 from stream_miner.errors import InputError
 from tests.kafka.service import Service
@@ -22,11 +22,18 @@ def secured(java, tmp_path_factory):
     subprocess.run(
         ["keytool", "-exportcert", "-rfc", "-file", folder / "ca.pem", *store], check=True, capture_output=True
     )
+    client = ["-subj", "/CN=worker", "-keyout", folder / "client.key", "-out", folder / "client.pem"]
+    subprocess.run(
+        ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", *client], check=True, capture_output=True
+    )
+    (folder / "trusted.pem").write_text((folder / "ca.pem").read_text() + (folder / "client.pem").read_text())
+    mutual = f"127.0.0.1:{free_port()}"
     modules, jaas = "org.apache.kafka.common.security", "listener.name.sasl_ssl.{}.sasl.jaas.config"
     settings = {
-        "listeners": "SASL_SSL://{address},CONTROLLER://{controller}",
+        "listeners": f"SASL_SSL://{{address}},SSL://{mutual},CONTROLLER://{{controller}}",
+        "listener.name.ssl.ssl.client.auth": "required",
         "inter.broker.listener.name": "SASL_SSL",
-        "listener.security.protocol.map": "SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT",
+        "listener.security.protocol.map": "SASL_SSL:SASL_SSL,SSL:SSL,CONTROLLER:PLAINTEXT",
         "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
         "sasl.mechanism.inter.broker.protocol": "PLAIN",
         jaas.format("plain"): f'{modules}.plain.PlainLoginModule required username="miner" password="{PASSWORD}" '
@@ -34,15 +41,15 @@ def secured(java, tmp_path_factory):
         jaas.format("scram-sha-512"): f"{modules}.scram.ScramLoginModule required;",
         "ssl.keystore.location": (folder / "broker.p12").as_posix(),
         "ssl.keystore.password": "broker-store",
-        "ssl.truststore.location": (folder / "ca.pem").as_posix(),
+        "ssl.truststore.location": (folder / "trusted.pem").as_posix(),
         "ssl.truststore.type": "PEM",
     }
     with Broker(folder, settings=settings, users=(f"SCRAM-SHA-512=[name=miner,password={PASSWORD}]",)) as broker:
-        yield broker.address, folder
+        yield broker.address, folder, mutual
 
 
 def service_of(secured, mechanism):
-    address, folder = secured
+    address, folder, _ = secured
     keys = (
         f'tls = true\nca_file = "ca.pem"\nsasl_mechanism = "{mechanism}"\nusername = "miner"\npassword = "{PASSWORD}"'
     )
@@ -75,6 +82,16 @@ def test_a_broker_that_nobody_vouches_for_is_refused(secured):
     kafka.file.write_text(kafka.file.read_text().replace('ca_file = "ca.pem"', ""))
     result = kafka.run("subscribe", "--no-follow")
     assert (result.returncode, "TLS" in result.stderr, "Traceback" in result.stderr) == (1, True, False)
+
+
+def test_a_client_certificate_is_presented(secured):
+    _, folder, mutual = secured
+    keys = 'cert_file = "client.pem"\nkey_file = "client.key"'
+    kafka = Service("mutual", mutual, f'tls = true\nca_file = "ca.pem"\n{keys}', folder)
+    assert kafka.run("topics", "check").returncode == 0
+    kafka.file.write_text(kafka.file.read_text().replace(keys, ""))
+    result = kafka.run("topics", "check")
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1)
 
 
 def test_a_plain_password_is_never_sent_in_the_clear():

@@ -1,13 +1,14 @@
 """What the worker assumes of aiokafka's transactions, on the real broker."""
 
 import asyncio
+import gc
 
 import pytest
 from aiokafka import TopicPartition
 
 from stream_miner.errors import ServiceError
-from stream_miner.kafka.clients import reader
 from stream_miner.kafka.messages import Message
+from stream_miner.kafka.offsets import watching_offsets
 from stream_miner.kafka.transactions import Owner
 
 
@@ -31,9 +32,10 @@ def test_a_new_owner_fences_the_old_one_and_aborts_its_open_transaction(service)
             await new.commit([Message(topic, 0, None, b"fenced")], 3)
         await new.stop()
         await newer.stop()
-        async with reader(kafka.config, [partition], group=True) as consumer:
-            return await consumer.committed(partition)
+        async with watching_offsets(kafka.config) as offsets:
+            return (await offsets.committed([partition]))[partition]
 
     assert asyncio.run(asyncio.wait_for(scenario(), 60)) == 2
+    gc.collect()  # the fenced futures log as they go, which Python 3.11 cannot do in the middle of a later import
     assert [record.value for record in kafka.records(topic)] == [b"first", b"second"]
     assert b"aborted" in [record.value for record in kafka.records(topic, committed=False)]

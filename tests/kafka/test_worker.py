@@ -2,58 +2,20 @@
 
 import asyncio
 import base64
-import signal
 import time
 
 import jsonschema
 import orjson
-import polars as pl
-import pytest
 from aiokafka import AIOKafkaProducer
 
 from deploy.kafka.broker import free_port
 from stream_miner.kafka.clients import connected
 from stream_miner.kafka.schemas import documents
-from stream_miner.simulate.fleet import simulate_fleet
+from tests.kafka.service import in_order, messages
 from tests.support import apply_events, drive, named, place, real_data, replayed, run
 
 ROUTES = '[window]\nsize = "20min"\n[miners.busy]\nkind = "route"\nmin_support = 4\n'
-OTHERS = """
-[miners.together]
-kind = "convoy"
-[miners.flows]
-kind = "flow"
-space = "h3:8"
-min_members = 4
-[miners.crossings]
-kind = "sequence"
-places = "h3:7"
-visit = "pass"
-"""
 LIVE = '[window]\nsize = "6s"\nslide = "1s"\nlateness = "1s"\n[miners.busy]\nkind = "route"\nmin_length = "50m"\n'
-
-
-@pytest.fixture
-def fleet(tmp_path):
-    points = simulate_fleet()
-    columns = {"id": points.id.tolist(), "time": points.time_ms, "lat": points.lat, "lon": points.lon}
-    pl.DataFrame(columns).write_csv(tmp_path / "fleet.csv")
-    return points, tmp_path / "fleet.csv"
-
-
-def messages(fixes):
-    return [
-        orjson.dumps({"id": name, "time": time_ms, "lat": lat, "lon": lon}) for name, time_ms, lat, lon, *_ in fixes
-    ]
-
-
-def all_events(kafka, count):
-    return in_order(kafka.wait_for(lambda: len(events := kafka.events()) >= count and events))
-
-
-def in_order(events):
-    """Kafka keeps the order within each miner and split only."""
-    return sorted(events, key=lambda event: (event["properties"]["miner"], event["properties"]["split"] or ""))
 
 
 def test_subscribe_prints_the_events_of_the_broker_free_replay(service, fleet):
@@ -62,37 +24,20 @@ def test_subscribe_prints_the_events_of_the_broker_free_replay(service, fleet):
     worker = kafka.start("worker")
     kafka.wait_for(lambda: len(kafka.records(kafka.topics.panes)) >= 3)  # every partition has been idle
     assert kafka.run("replay", fleet[1], "--to-kafka").returncode == 0
-    events = all_events(kafka, expected.count("\n"))
+    events = kafka.all_events(expected.count("\n"))
     time.sleep(1.5)  # the silence after a replay must add nothing
     assert kafka.run("subscribe", "--from-beginning", "--no-follow").stdout == expected
 
     standing = map(orjson.loads, kafka.run("subscribe", "--no-follow", "--miner", "busy").stdout.splitlines())
     assert {event["id"]: event for event in standing} == apply_events({}, events) != {}
     for record in kafka.records(kafka.topics.points)[:200]:
-        jsonschema.validate(orjson.loads(record.value), documents()[f"{'mark' if record.key else 'point'}.schema.json"])
+        jsonschema.validate(orjson.loads(record.value), documents()[f"{record.key.decode().split('/')[1]}.schema.json"])
 
     again = kafka.run("replay", fleet[1], "--to-kafka")
     assert (again.returncode, "set a new `name`" in again.stderr) == (2, True)
     worker.terminate()
     assert worker.wait(30) == 0
-    assert "ERROR" not in kafka.log.read_text()
-
-
-def test_a_killed_a_paused_and_a_joining_worker_change_no_event(service, fleet):
-    kafka = service(ROUTES + OTHERS)
-    expected = in_order(replayed(fleet[0], kafka.config))
-    first = kafka.start("worker")
-    kafka.start("replay", fleet[1], "--to-kafka", "--speed", 200)
-    all_events(kafka, 30)
-    first.kill()
-    second = kafka.start("worker")
-    all_events(kafka, len(kafka.events()) + 30)
-    second.send_signal(signal.SIGSTOP)
-    kafka.start("worker")
-    all_events(kafka, len(kafka.events()) + 30)
-    second.send_signal(signal.SIGCONT)
-    kafka.start("worker")
-    assert all_events(kafka, len(expected)) == expected
+    assert {orjson.loads(line)["level"] for line in kafka.log.read_text().splitlines() if line[0] == "{"} == {"info"}
 
 
 def test_bad_messages_are_rejected_and_no_good_point_is_lost(service):
@@ -100,7 +45,7 @@ def test_bad_messages_are_rejected_and_no_good_point_is_lost(service):
     good = messages(sorted(drive("a", 0) + drive("b", 1) + drive("c", 200, 5000), key=lambda row: row[1]))
     bad = [b"{bad", None, b"\xff\xfe", b"1,2", b"[" * 5000, b'{"id":"a","time":"2099-01-01T00:00:00Z","lat":1,"lon":1}']
     kafka.send([*good[:5], *bad, good[0], *good[5:]], partition=0)
-    kafka.start("worker")
+    worker = kafka.start("worker")
     slides = kafka.wait_for(lambda: named(kafka.events(), "slide")[3:])
     assert (slides[0]["points"], slides[0]["patterns"]) == (24, 1)
     rejections = kafka.values(kafka.topics.rejected)
@@ -112,6 +57,10 @@ def test_bad_messages_are_rejected_and_no_good_point_is_lost(service):
     )
     for rejection in rejections:
         jsonschema.validate(rejection, documents()["rejection.schema.json"])
+    counted = {
+        reason: worker.metric("rejections_total", reason=reason) for reason in ("malformed", "duplicate", "late")
+    }
+    assert counted == {"malformed": [5], "duplicate": [1], "late": [0]}
 
 
 def test_aborted_points_and_panes_are_not_read(service, fleet):
@@ -128,7 +77,7 @@ def test_aborted_points_and_panes_are_not_read(service, fleet):
     kafka.run("replay", fleet[1], "--to-kafka")
     kafka.start("worker")
     expected = in_order(replayed(fleet[0], kafka.config))
-    assert all_events(kafka, len(expected)) == expected
+    assert kafka.all_events(len(expected)) == expected
     assert kafka.records(kafka.topics.rejected) == []
 
 
@@ -145,13 +94,13 @@ def test_a_live_feed_that_falls_silent_has_its_patterns_end(service):
     )
     assert named(events, "appeared")
     assert apply_events({}, events) == {}
-    current = {record.key: record.value for record in kafka.records(kafka.topics.current)}
-    assert set(current.values()) == {None}
+    assert kafka.records(kafka.topics.current)
+    assert kafka.current() == {}
 
 
 def test_a_foreign_pane_stops_the_worker_with_the_cause(service):
     kafka = service()
-    kafka.send([b"not a pane"], kafka.topics.panes)
+    kafka.send([b"not a pane"], kafka.topics.panes, partition=0)
     result = kafka.run("worker")
     assert (result.returncode, "Traceback" in result.stderr) == (1, False)
     assert "was not written by stream-miner" in result.stderr
@@ -159,7 +108,7 @@ def test_a_foreign_pane_stops_the_worker_with_the_cause(service):
 
 def test_topics_create_can_be_repeated_and_is_asked_for(service, monkeypatch):
     kafka = service()
-    assert kafka.run("topics", "create").stdout.count(": exists") == 6
+    assert kafka.run("topics", "create").stdout.count(": exists") == 7
     monkeypatch.setenv("STREAM_MINER_NAME", "never-created")
     result = kafka.run("worker")
     assert (result.returncode, "run `stream-miner topics create`" in result.stderr) == (2, True)
@@ -179,23 +128,25 @@ def test_all_of_porto_through_kafka(service):
     kafka.start("worker")
     assert kafka.run("replay", porto, "--to-kafka").returncode == 0
     expected = kafka.run("replay", porto).stdout
-    all_events(kafka, expected.count("\n"))
+    kafka.all_events(expected.count("\n"))
     assert kafka.run("subscribe", "--from-beginning", "--no-follow").stdout == expected
 
 
 def test_a_broker_restart_is_announced_and_changes_no_event(service, broker, fleet):
-    kafka = service(ROUTES)
+    kafka = service(ROUTES + '[worker]\nstall_timeout = "3s"')
     expected = in_order(replayed(fleet[0], kafka.config))
     worker = kafka.start("worker")
     kafka.start("replay", fleet[1], "--to-kafka", "--speed", 300)
-    all_events(kafka, 30)
+    kafka.all_events(30)
     broker.stop()
     try:
         kafka.wait_for(lambda: "cannot be reached" in kafka.log.read_text(), 30)
+        kafka.wait_for(lambda: worker.get("/readyz") == (503, "Kafka does not answer\n"), 30)
+        kafka.wait_for(lambda: worker.get("/healthz")[1].startswith(("no progress", "stuck")), 30)
     finally:
         broker.start()
-    assert all_events(kafka, len(expected)) == expected
-    assert worker.poll() is None
+    assert kafka.all_events(len(expected)) == expected
+    kafka.wait_for(worker.is_ready)
 
 
 def test_an_interrupted_replay_sends_its_end_marks(service, fleet):

@@ -102,3 +102,16 @@ def test_a_silent_feed_ends_its_patterns_and_keeps_a_heartbeat():
     assert feed.minutes == list(range(1, 11))
     assert named(feed.events, "appeared")
     assert named(feed.events, "slide")[-1]["patterns"] == 0
+
+
+def test_an_idle_partition_with_a_backlog_is_waited_for():
+    feed = Feed("2min").send(drive("a", 0), partition=0, **TWO).send(idle_ms=10_000, partition=1, **TWO)
+    assert feed.send(drive("a", 100, fixes=90), partition=0, busy=["/1"], **TWO).minutes == [1]
+    feed.send(drive("b", 100, fixes=90), partition=1, **TWO)
+    assert (feed.minutes[-1], feed.rejected) == (16, {})
+
+
+def test_a_topic_that_is_no_longer_an_input_holds_nothing_up():
+    feed = Feed().send(drive("a", 0, fixes=20), partitions={"": 1, "old": 1})
+    assert feed.minutes == []
+    assert feed.send([fix("a", 200, 2000)]).minutes == [1, 2]

@@ -46,3 +46,11 @@ def create(config: ConfigFile = None) -> None:
     from stream_miner.cli import remote
 
     remote.create(config)
+
+
+@topics.command()
+def check(config: ConfigFile = None) -> None:
+    """Check the topics' settings against the configuration."""
+    from stream_miner.cli import remote
+
+    remote.check(config)

@@ -1,0 +1,53 @@
+"""A worker's log: text on a terminal, and elsewhere one JSON object a line."""
+
+import logging
+import sys
+import time
+
+import orjson
+
+from stream_miner.cli.display import printable
+from stream_miner.tracks.window import format_time
+
+log = logging.getLogger("stream_miner.worker")
+
+_OUTAGE = "A Kafka broker cannot be reached. Waiting for it to return."
+
+
+class _Json(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {"time": format_time(int(1000 * record.created)), "level": record.levelname.lower()}
+        line |= {"logger": record.name, "message": record.getMessage()}
+        if record.exc_info:
+            line["traceback"] = self.formatException(record.exc_info)
+        return orjson.dumps({key: text.encode(errors="replace").decode() for key, text in line.items()}).decode()
+
+
+class _Text(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        return printable(super().formatMessage(record))
+
+
+def start_log(log_format: str | None) -> None:
+    handler = logging.StreamHandler()
+    is_text = log_format == "text" if log_format else sys.stderr.isatty()
+    handler.setFormatter(_Text("%(asctime)s %(levelname)s %(name)s: %(message)s") if is_text else _Json())
+    logging.basicConfig(handlers=[handler], level=logging.ERROR)
+    logging.captureWarnings(True)
+    log.setLevel(logging.INFO)
+
+
+class _OutageNotice(logging.Handler):
+    """aiokafka logs every failed retry. Say only that the broker is gone, and only now and then."""
+
+    quiet_until_s = 0.0
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if str(record.msg).startswith("Unable connect to node") and time.monotonic() > self.quiet_until_s:
+            self.quiet_until_s = time.monotonic() + 30
+            log.warning(_OUTAGE)
+
+
+def quieten_kafka() -> None:
+    logging.getLogger("aiokafka").handlers = [_OutageNotice()]
+    logging.getLogger("aiokafka").propagate = False

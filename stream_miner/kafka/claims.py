@@ -1,0 +1,130 @@
+"""One assigned partition: its fetches, its transactional producer, and the task that works through them."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from typing import Protocol
+
+from aiokafka import TopicPartition
+
+from stream_miner.config import Config
+from stream_miner.kafka.fetches import Fetch
+from stream_miner.kafka.messages import Message
+from stream_miner.kafka.metrics import Metrics
+from stream_miner.kafka.offsets import Offsets
+from stream_miner.kafka.placement import Placement
+from stream_miner.kafka.topics import Topics
+from stream_miner.kafka.transactions import Owner
+
+_FULL_RECORDS = 20_000
+_FULL_BYTES = 4 << 20
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What all the partitions of one worker use."""
+
+    config: Config
+    topics: Topics
+    counts: dict[str, int]
+    """Partitions, by topic."""
+    metrics: Metrics
+    placement: Placement
+    offsets: Offsets
+    released: Offsets
+    rewind: Callable[[TopicPartition, int], Awaitable[None]]
+    delete_before: Callable[[TopicPartition, int], Awaitable[None]]
+
+    @property
+    def input_counts(self) -> dict[str, int]:
+        return {topic: self.counts[topic] for topic in self.config.input_topics}
+
+
+class Work(Protocol):
+    """An agent's work on one partition. It outlives a rebalance that gives the partition back."""
+
+    async def restore(self, claim: "Claim") -> int:
+        """Take up what the last owner committed. Returns the offset to read from."""
+
+    async def process(self, fetch: Fetch, claim: "Claim") -> None: ...
+
+
+class Released(Exception):
+    """The partition is going to another worker."""
+
+
+class Claim:
+    def __init__(self, shared: Shared, partition: TopicPartition, work: Work) -> None:
+        self.work = work
+        self.offset: int | None = None
+        """Where processing stands, once the state is restored."""
+        self.progress_s = time.monotonic()
+        self._shared = shared
+        self._partition = partition
+        self._owner = Owner(shared.config, partition)
+        self._fetches: list[Fetch] = []
+        self._records = self._bytes = 0
+        self._next_offset = 0
+        self._rewound = False
+        self._arrived = asyncio.Event()
+        self._released = False
+        self.task = asyncio.create_task(self._run())
+
+    @property
+    def is_full(self) -> bool:
+        """Whether to leave further records in Kafka for now. The consumer's thread asks this."""
+        return self.offset is None or self._records >= _FULL_RECORDS or self._bytes >= _FULL_BYTES
+
+    async def offer(self, fetch: Fetch) -> None:
+        """Queue the fetch if it is the one that comes next, or else seek back."""
+        if self.offset is None:
+            return
+        if fetch.start == self._next_offset:
+            self._fetches.append(fetch)
+            self._next_offset, self._rewound = fetch.stop, False
+            self._records, self._bytes = self._records + len(fetch.records), self._bytes + fetch.size
+            self._arrived.set()
+        elif fetch.start > self._next_offset or not self._rewound:
+            self._rewound = True
+            await self._shared.rewind(self._partition, self._next_offset)
+
+    async def commit(self, messages: Iterable[Message], offset: int) -> None:
+        await self._owner.commit(messages, offset)
+
+    def go_on(self) -> None:
+        """Call this between steps, wherever the work may be left."""
+        self.progress_s = time.monotonic()
+        if self._released:
+            raise Released
+
+    def release(self) -> None:
+        self._released = True
+        self._arrived.set()
+
+    async def _run(self) -> None:
+        try:
+            # 1. Fence the last owner, 2. read what it committed, 3. let `offer` seek there.
+            started_s = time.monotonic()
+            await self._owner.start()
+            self.offset = self._next_offset = await self.work.restore(self)
+            self._shared.metrics.restore_s.labels(*self._partition).set(time.monotonic() - started_s)
+            while True:
+                await self._arrived.wait()
+                self.go_on()
+                fetch = self._take()
+                await self.work.process(fetch, self)
+                self.offset = fetch.stop
+        except Released:
+            pass
+        finally:
+            await self._owner.stop()
+
+    def _take(self) -> Fetch:
+        """All that is queued, as one fetch."""
+        fetches, self._fetches, self._records, self._bytes = self._fetches, [], 0, 0
+        self._arrived.clear()
+        records = fetches[0].records
+        for fetch in fetches[1:]:
+            records += fetch.records
+        return fetches[-1]._replace(start=fetches[0].start, records=records)
