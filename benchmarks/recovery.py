@@ -42,6 +42,8 @@ class Score(NamedTuple):
     reported: int
     of_planted: int
     real: int
+    too_rare: int = 0
+    """Missed routes that fewer trips than `min_support` happened to take. They count against recall."""
 
 
 def metres(lon_lat, roads):
@@ -102,6 +104,17 @@ class TrueTracks:
             yield [place for place, _ in groupby(stayed)]
 
 
+def route_threshold(found, settings):
+    """The count of trips that the miner's share came to."""
+    return min(
+        (
+            settings.min_support.of(round(event["properties"]["support"] / event["properties"]["share"]))
+            for event in found
+        ),
+        default=0,
+    )
+
+
 def score_routes(found, fleet, settings, tracks):
     lines = [metres(event["geometry"]["coordinates"], fleet.roads) for event in found]
     routes = [metres(route.line, fleet.roads) for route in fleet.truth.routes]
@@ -110,13 +123,14 @@ def score_routes(found, fleet, settings, tracks):
     of_planted = [np.any([along(line, one, settings.merge_m) for one in planted], 0).mean() >= MOST for line in lines]
     trips = tracks.trip_lines()
     tree, real = shapely.STRtree(trips), 0
-    min_support = settings.min_support.of(int(np.sum(shapely.length(trips) >= settings.min_length_m)))
+    min_support = route_threshold(found, settings)
     for line in lines:
         vertices, within_m = shapely.points(xy(line)), settings.tolerance_m + SLACK_M
         passing = trips[np.bincount(tree.query(vertices, "dwithin", within_m)[1], minlength=len(trips)) == len(line)]
         following = [along(line, shapely.get_coordinates(trip) @ [1, 1j], within_m).mean() >= MOST for trip in passing]
         real += sum(following) >= min_support
-    return Score(len(routes), sum(recovered), len(lines), sum(of_planted), real)
+    rare = sum(not hit and route.trips < min_support for hit, route in zip(recovered, fleet.truth.routes, strict=True))
+    return Score(len(routes), sum(recovered), len(lines), sum(of_planted), real, rare)
 
 
 def score_convoys(found, fleet, settings, tracks):
@@ -174,7 +188,8 @@ def main():
         for name, kind in zip(SCORERS, ("Routes", "Convoys", "Sequences"), strict=True):
             total = Score(*np.sum([run[name] for run in runs], axis=0).tolist())
             of_reported = [part(count, total.reported) for count in (total.of_planted, total.real)]
-            rows.append([network, kind, part(total.recovered, total.planted), *of_reported])
+            rare = f"; {total.too_rare} missed below `min_support`" if total.too_rare else ""
+            rows.append([network, kind, part(total.recovered, total.planted) + rare, *of_reported])
     header = ["Network", "Kind", "Recall", "Precision: planted", "Precision: real in the true tracks"]
     print_table(f"Planted patterns, over {len(SEEDS)} seeds of 2 h", header, rows)
 

@@ -6,11 +6,12 @@ together.
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any, NamedTuple
 
 from stream_miner.advice import spelling
 from stream_miner.advice.excerpts import busiest, longest, thinned
-from stream_miner.advice.probing import Budget, Found, OutOfTime, Probe
+from stream_miner.advice.probing import Budget, Found, OutOfTime, Probe, like
 from stream_miner.advice.sampling import Sampling
 from stream_miner.config import Config
 from stream_miner.config.miners import GroupSettings, MinerSettings, RouteSettings, SequenceSettings
@@ -18,9 +19,9 @@ from stream_miner.config.tessellation import SpaceSpec
 from stream_miner.config.units import Threshold
 from stream_miner.tracks.points import Points
 
-BUDGET_S = 4.0
-"""For each miner."""
-_MOST_CAUSES = 2
+BUDGET_S = 3.0
+"""For each miner and excerpt."""
+_MOST_CAUSES, _FURTHER_CAUSE_S = 2, 0.5
 
 
 class _Count(NamedTuple):
@@ -46,25 +47,25 @@ def near_miss(
 
     None if no cause was found in the time allowed.
     """
-    settings, causes, budget = config.miners[name], [], Budget(seconds)
-    size_ms = config.window_ms(settings)
-    excerpt = thinned(busiest(points, size_ms)) if sliding else longest(points, size_ms)
-    if obstacle := Sampling.of(longest(points, size_ms).points).obstacle(config.trips):
+    settings = config.miners[name]
+    log = longest(points, size_ms := config.window_ms(settings))
+    if obstacle := Sampling.of(log.points).obstacle(config.trips):
         return obstacle
-    probe = Probe(excerpt, config, budget)
-    with suppress(OutOfTime):
-        if probe.mine(settings):  # else, with only a part of the log, because a share is of fewer trips
-            return _between_slides(probe, settings) if sliding and excerpt.one_in == 1 else None
-        for cause in _causes(probe, settings, points if sliding else None):
-            causes.append(cause)
-            if len(causes) == _MOST_CAUSES:
-                break
-        if not causes:
-            causes.append(_together(probe, settings))
-    if not causes:
-        return None
-    scope = "" if whole and len(excerpt.points) == len(points) else f" (mined {excerpt.describe()})"
-    return f"no {settings.kind}: {'; also, '.join(causes)}{scope}"
+    window = thinned(busiest(points, size_ms))
+    # If the whole log proves too slow, its busiest window still says something.
+    for excerpt in [window] if sliding else [log, window][: 1 + (len(window.points) < len(log.points) / 2)]:
+        probe, causes = Probe(excerpt, config, Budget(seconds)), []
+        with suppress(OutOfTime):
+            if probe.mine(settings):  # also where a share, in a part of the log, is of fewer trips
+                return _between_slides(probe, settings) if sliding and excerpt.one_in == 1 else None
+            for cause in islice(_causes(probe, settings, points if sliding else None), _MOST_CAUSES):
+                causes.append(cause)
+                probe.budget.shorten(_FURTHER_CAUSE_S)
+            causes = causes or [_together(probe, settings)]
+        if causes:
+            scope = "" if whole and len(excerpt.points) == len(points) else f" (mined {excerpt.describe()})"
+            return f"no {settings.kind}: {'; also, '.join(causes)}{scope}"
+    return None
 
 
 def _between_slides(probe: Probe, settings: MinerSettings) -> str:
@@ -81,8 +82,7 @@ def _causes(probe: Probe, settings: MinerSettings, sliding_over: Points | None) 
     counts, loosers = _loosenings(settings)
     for count in counts:
         given = getattr(settings, count.key)
-        ceiling = given.of(max(probe.trips, probe.objects)) if isinstance(given, Threshold) else given
-        if best := probe.highest(settings, count.key, count.lowest, ceiling):
+        if best := probe.highest(settings, count.key, count.lowest, _ceiling(probe, settings, count)):
             yield f"`{count.key}` is {given} and {count.closest.format(best[0])}{_as_share(given, best[1])}"
     for key, now, steps in loosers:
         for spelled, fields in steps:
@@ -106,31 +106,38 @@ def _longer_window(probe: Probe, settings: MinerSettings, points: Points) -> Ite
 
 
 def _together(probe: Probe, settings: MinerSettings) -> str:
-    """Loosen one setting after another until something is found, then take back each that was not needed."""
+    """Loosen one setting after another until something is found, then take back all that was not needed."""
     counts, loosers = _loosenings(settings)
-    changes = {}
-    for key, lowest, _ in counts:
-        given = getattr(settings, key)
-        if not isinstance(given, Threshold):
-            changes[f"`{key}` {lowest}"] = {key: min(lowest, given)}
-        elif not 0 < given.count <= lowest:
-            changes[f"`{key}` {lowest}"] = {key: Threshold(lowest)}
-    changes |= {f"`{key}` {steps[-1][0]}": steps[-1][1] for key, _, steps in loosers if steps}
+    changes = {
+        count.key: (str(count.lowest), {count.key: like(getattr(settings, count.key), count.lowest)})
+        for count in counts
+        if _ceiling(probe, settings, count) > count.lowest
+    }
+    changes |= {key: steps[-1] for key, _, steps in loosers if steps}
 
-    def finds(names: list[str]) -> bool:
-        fields = {field: value for name in names for field, value in changes[name].items()}
-        return bool(probe.mine(probe.changed(settings, **fields, max_patterns=1)))
+    def loosened(keys: list[str]) -> MinerSettings:
+        fields = {field: value for key in keys for field, value in changes[key][1].items()}
+        return probe.changed(settings, **fields, max_patterns=1)
 
-    names = list(changes)
-    needed = next((names[:count] for count in range(2, len(names) + 1) if finds(names[:count])), None)
+    keys = list(changes)
+    needed = next((keys[:count] for count in range(2, len(keys) + 1) if probe.mine(loosened(keys[:count]))), None)
     if needed is None:
-        there = (
-            f"{probe.objects:,} object{'s' * (probe.objects != 1)} and {probe.trips:,} trip{'s' * (probe.trips != 1)}"
-        )
+        there = f"{spelling.counted(probe.objects, 'object')} and {spelling.counted(probe.trips, 'trip')}"
         return f"much looser settings find none either, in {there}"
-    for name in needed[:-1]:
-        needed = rest if finds(rest := [other for other in needed if other != name]) else needed
-    return f"no one setting is enough, but there are some with {' and '.join(needed)}"
+    for key in needed[:-1]:
+        needed = rest if probe.mine(loosened(rest := [other for other in needed if other != key])) else needed
+    with suppress(OutOfTime):
+        for count in (count for count in reversed(counts) if count.key in needed):
+            if best := probe.highest(loosened(needed), count.key, count.lowest, _ceiling(probe, settings, count)):
+                changes[count.key] = str(best[0]), {count.key: like(getattr(settings, count.key), best[0])}
+    values = " and ".join(f"`{key}` {changes[key][0]}" for key in needed)
+    return f"no one setting is enough, but there are some with {values}"
+
+
+def _ceiling(probe: Probe, settings: MinerSettings, count: _Count) -> int:
+    """At least the count that a threshold comes to."""
+    given: Threshold | int = getattr(settings, count.key)
+    return given.of(max(probe.trips, probe.objects)) if isinstance(given, Threshold) else given
 
 
 def _as_share(given: object, found: Found) -> str:

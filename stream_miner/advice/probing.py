@@ -1,7 +1,6 @@
 """Mines one excerpt again and again with other settings, until its time is up."""
 
 import time
-from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -29,9 +28,17 @@ class Budget:
     def __init__(self, seconds: float) -> None:
         self._end_s = time.process_time() + seconds
 
+    def shorten(self, seconds: float) -> None:
+        self._end_s = min(self._end_s, time.process_time() + seconds)
+
     def check(self) -> None:
         if time.process_time() >= self._end_s:
             raise OutOfTime
+
+
+def like(threshold: object, count: int) -> Threshold | int:
+    """A count as a value for the field that holds `threshold`."""
+    return Threshold(count) if isinstance(threshold, Threshold) else count
 
 
 class Found(NamedTuple):
@@ -74,12 +81,11 @@ class Probe:
 
     def highest(self, settings: MinerSettings, field: str, lowest: int, ceiling: int) -> tuple[int, Found] | None:
         """The highest count from `lowest` to `ceiling` at which a threshold lets something through, and what."""
-        wrap: Callable[[int], object] = Threshold if isinstance(getattr(settings, field), Threshold) else int
         # One pattern settles it, and a group miner prunes its search by this.
         settings, best, count = self.changed(settings, max_patterns=1), None, ceiling
         # From above, because a miner is slowest where it finds the most.
         while lowest <= ceiling:
-            if found := self.mine(self.changed(settings, **{field: wrap(count)})):
+            if found := self.mine(self.changed(settings, **{field: like(getattr(settings, field), count)})):
                 best, lowest = (count, found), count + 1
             else:
                 ceiling = count - 1

@@ -27,7 +27,9 @@ def rough_duration(time_ms: float) -> str:
     >>> rough_duration(100), rough_duration(15_000), rough_duration(243_000)
     ('100ms', '15s', '4.0min')
     """
-    unit = next((unit for unit, size_ms in _DURATIONS_MS.items() if time_ms >= 2 * size_ms), "ms")
+    unit = next(
+        (unit for unit, size_ms in _DURATIONS_MS.items() if time_ms >= (1 if unit == "s" else 2) * size_ms), "ms"
+    )
     count = time_ms / _DURATIONS_MS[unit]
     return f"{count:.{int(count < 10 and count % 1 > 0)}f}{unit}"
 
@@ -46,6 +48,14 @@ def speed(speed_ms: float) -> str:
     '36km/h'
     """
     return f"{3.6 * speed_ms:.0f}km/h"
+
+
+def counted(count: int, noun: str) -> str:
+    """
+    >>> counted(1, "trip"), counted(1200, "trip")
+    ('1 trip', '1,200 trips')
+    """
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def rounded_up(value: float) -> float:

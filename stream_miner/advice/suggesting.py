@@ -76,7 +76,7 @@ def suggest(points: Points, sampling: Sampling, config: Config, seconds: float =
         if table:
             miners[name] = table
             suggestion.notes[f"miners.{name}"] = f"finds {suggestion.found[name]:,} in the busiest window"
-    suggestion.notes["window.size"] = f"the busiest has {probe.trips * probe.excerpt.one_in:,} trips"
+    suggestion.notes["window.size"] = f"the busiest has {spelling.counted(probe.trips * probe.excerpt.one_in, 'trip')}"
     suggestion.tables = {"window": window, "trips": trips, **({"miners": miners} if miners else {})}
     suggestion.scope = probe.excerpt.describe()
     return suggestion

@@ -56,7 +56,7 @@ def _say_survey(seen: Survey) -> None:
 def _say_found(suggestion: Suggestion) -> None:
     say(f"Tried settings on the busiest {suggestion.tables['window']['size']} window, {suggestion.scope}:")
     for name, count in suggestion.found.items():
-        say(f"  {name}: " + (f"{count:,} pattern{'s' * (count != 1)}" if count else "none found, so it is left out"))
+        say(f"  {name}: " + (spelling.counted(count, "pattern") if count else "none found, so it is left out"))
     if not any(suggestion.found.values()):
         say("The configuration names no miner, so the default ones will run.")
 
@@ -67,6 +67,8 @@ def _carried_over(config_file: Path | None, folder: Path | None) -> Json:
         return {}
     given = tomllib.loads(config_file.read_text(encoding="utf-8-sig"))
     tables = {key: given[key] for key in _CARRIED if key in given}
+    if left_out := sorted(given.keys() - {*_CARRIED, "window", "trips", "miners"}):
+        say(f"Not copied from {config_file}: {', '.join(left_out)}")
     for layer in tables.get("layers", {}).values():
         if "path" in layer:
             path = config_file.parent / layer["path"]

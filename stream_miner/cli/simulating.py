@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from stream_miner.advice.spelling import as_toml, relative_path
+from stream_miner.advice.spelling import as_toml, counted, relative_path
 from stream_miner.cli.display import compile_notice, progress_bar, say
 from stream_miner.config import Config, load_config
 from stream_miner.config.layers import Layer
@@ -68,9 +68,12 @@ def simulate(outputs: Outputs, config_file: Path | None, spelled: Spelled, fault
     truth = simulation.truth()
     if outputs.truth:
         write_truth(truth, outputs.truth)
-    points = f"{simulation.total_points:,} points of {scenario.vehicles:,} vehicles{', and faults,' * (faults > 0)}"
+    points = (
+        f"{simulation.total_points:,} points of {counted(scenario.vehicles, 'vehicle')}{', and faults,' * (faults > 0)}"
+    )
     say(f"Wrote {points} to {outputs.log}" if outputs.log else f"Published {points} to {config.name}.points")
-    say(f"Planted {len(truth.routes)} routes, {len(truth.convoys):,} convoys and {len(truth.sequences)} sequences")
+    planted = {"route": truth.routes, "convoy": truth.convoys, "sequence": truth.sequences}
+    say(f"Planted {', '.join(counted(len(patterns), kind) for kind, patterns in planted.items())}")
 
 
 def _check(outputs: Outputs, taken: list[Path]) -> None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from stream_miner.advice.spelling import counted
 from stream_miner.cli.display import say
 from stream_miner.config import Config
 from stream_miner.engine.logs import log_span
@@ -28,9 +29,7 @@ def say_rows(tally: Tally, outcome: str) -> None:
     for reason, _ in tally.rejected.most_common():
         say(f"  {tally.explain(reason)}")
     if tally.rejected[Reason.too_fast] > _MANY_TOO_FAST * tally.rows:
-        say(
-            "Many steps exceed `trips.max_speed`. If they are real, raise it: `stream-miner inspect` says how far."
-        )
+        say("Many steps exceed `trips.max_speed`. If they are real, raise it: `stream-miner inspect` says how far.")
 
 
 class Findings:
@@ -63,8 +62,7 @@ class Findings:
         for name, miner in self._config.miners.items():
             appeared, overloaded = self._counts[name, "appeared"], self._counts[name, "overloaded"]
             parts = [
-                f"{appeared:,} pattern{'s' * (appeared != 1)}"
-                + (f" appeared, {standing[name]:,} stand at the end" if sliding else "")
+                counted(appeared, "pattern") + (f" appeared, {standing[name]:,} stand at the end" if sliding else "")
             ]
             if overloaded:
                 parts.append(f"overloaded in {overloaded:,} windows" if sliding else "overloaded")

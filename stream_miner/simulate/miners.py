@@ -6,7 +6,7 @@ from stream_miner.simulate.scenario import Scenario
 
 _VEHICLES_A_TOURIST = 50
 _PLANTED_SHARE = 2.5
-"""Per cent. Each of five routes carries about 4% of the trips."""
+"""Per cent. Each of five routes carries about 3% of the trips."""
 
 
 def miners_for(scenario: Scenario) -> Json:
