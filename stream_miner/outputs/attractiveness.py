@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 
 from stream_miner.config import Config
@@ -18,9 +18,7 @@ COLUMNS = ("miner", "split", "cell", "bin", "groups", "attractiveness")
 
 def _miners_with_cells(config: Config) -> dict[str, GroupSettings]:
     miners = {name: miner for name, miner in config.miners.items() if isinstance(miner, GroupSettings)}
-    if not (miners := {name: miner for name, miner in miners.items() if miner.space.kind != "near"}):
-        raise InputError('attractiveness needs a group miner whose `space` has cells, such as "h3:8"')
-    return miners
+    return {name: miner for name, miner in miners.items() if miner.space.kind != "near"}
 
 
 def attractiveness_writer(
@@ -29,7 +27,8 @@ def attractiveness_writer(
     """Checks the request now. The function that it returns writes a table or a layer, if `path` is given."""
     if path:
         check_output(path, FEATURE_SUFFIXES, [*filter(None, others), *config.files])
-        _miners_with_cells(config)
+        if not _miners_with_cells(config):
+            raise InputError('attractiveness needs a group miner whose `space` has cells, such as "h3:8"')
 
     def write(patterns: Iterable[Event]) -> None:
         if path:
@@ -40,23 +39,33 @@ def attractiveness_writer(
 
 def attractiveness(patterns: Iterable[Event], config: Config) -> list[Json]:
     """GeoJSON Features from the standing patterns. The one whose `bin` is null is the cell's overall figure."""
-    from stream_miner.spaces.shapes import outline
+    return Attractiveness(config).features(patterns)
 
-    spaces = {name: make_space(miner.space, config) for name, miner in _miners_with_cells(config).items()}
-    totals: Counter[tuple[str, str]] = Counter()
-    counts: Counter[tuple[str, str, str, str]] = Counter()
-    for group in (event["properties"] for event in patterns if event["properties"]["miner"] in spaces):
-        lane = group["miner"], group["split"] or ""
-        totals[lane] += 1
-        counts.update({(*lane, tile["cell"], when) for tile in group["tiles"] for when in ("", tile["bin"] or "")})
 
-    @cache
-    def geometry(miner: str, cell: str) -> Json:
-        return outline([spaces[miner].shape(spaces[miner].cell(cell))])
+class Attractiveness:
+    """Keeps the cells' outlines, for a caller that asks after every slide."""
 
-    features = []
-    for (miner, split, cell, when), count in sorted(counts.items()):
-        values = miner, split or None, cell, when or None, count, round(count / totals[miner, split], 6)
-        properties = dict(zip(COLUMNS, values, strict=True))
-        features.append({"type": "Feature", "geometry": geometry(miner, cell), "properties": properties})
-    return features
+    def __init__(self, config: Config) -> None:
+        self.spaces = {name: make_space(miner.space, config) for name, miner in _miners_with_cells(config).items()}
+        self._geometry = lru_cache(maxsize=1 << 15)(self._outline)
+
+    def features(self, patterns: Iterable[Event], *, by_bin: bool = True) -> list[Json]:
+        totals: Counter[tuple[str, str]] = Counter()
+        counts: Counter[tuple[str, str, str, str]] = Counter()
+        for group in (event["properties"] for event in patterns if event["properties"]["miner"] in self.spaces):
+            lane, tiles = (group["miner"], group["split"] or ""), group["tiles"]
+            totals[lane] += 1
+            counts.update({(*lane, tile["cell"], "") for tile in tiles})
+            if by_bin:
+                counts.update({(*lane, tile["cell"], tile["bin"]) for tile in tiles if tile["bin"]})
+        features = []
+        for (miner, split, cell, when), count in sorted(counts.items()):
+            values = miner, split or None, cell, when or None, count, round(count / totals[miner, split], 6)
+            properties = dict(zip(COLUMNS, values, strict=True))
+            features.append({"type": "Feature", "geometry": self._geometry(miner, cell), "properties": properties})
+        return features
+
+    def _outline(self, miner: str, cell: str) -> Json:
+        from stream_miner.spaces.shapes import outline
+
+        return outline([self.spaces[miner].shape(self.spaces[miner].cell(cell))])

@@ -1,4 +1,4 @@
-"""Results in files: NDJSON, GeoJSON and CSV."""
+"""Results in files: NDJSON, GeoJSON and CSV here, and GeoParquet and GeoPackage by way of `tables`."""
 
 import csv
 import io
@@ -47,18 +47,33 @@ def write_points(points: Points, file: BinaryIO) -> None:
 
 
 WRITERS = {".geojson": write_geojson, **dict.fromkeys(NDJSON_SUFFIXES, write_ndjson)}
-
-
-FEATURE_SUFFIXES = (".csv", *WRITERS)
+FEATURE_SUFFIXES = (".csv", *WRITERS, ".parquet", ".gpkg")
+REPORT_SUFFIX = ".html"
 
 
 def write_features(features: Iterable[Event], columns: Iterable[str], path: Path) -> None:
-    """Features whose properties are plain values in the order of `columns`: as a table, or with their geometry."""
-    with replacing(path) as file:
-        if path.suffix.lower() == ".csv":
+    """Features whose properties are plain values in the order of `columns`. A CSV leaves their geometry out."""
+    suffix = path.suffix.lower()
+    if suffix == ".csv":
+        with replacing(path) as file:
             write_csv(columns, (feature["properties"].values() for feature in features), file)
-        else:
-            WRITERS[path.suffix.lower()](features, file)
+    elif suffix in WRITERS:
+        write_events(features, path)
+    else:
+        from stream_miner.outputs.tables import write_table
+
+        write_table(list(features), list(columns), path)
+
+
+def write_events(events: Iterable[Event], path: Path) -> None:
+    """In the format that the name ends in. Only NDJSON is written as the events come."""
+    if writer := WRITERS.get(path.suffix.lower()):
+        with replacing(path) as file:
+            writer(events, file)
+    else:
+        from stream_miner.outputs.tables import write_patterns
+
+        write_patterns(events, path)
 
 
 def check_output(path: Path, suffixes: Iterable[str], inputs: Iterable[Path]) -> None:
@@ -74,10 +89,16 @@ def check_output(path: Path, suffixes: Iterable[str], inputs: Iterable[Path]) ->
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once it is complete."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.part")
+    with replacing_path(path) as partial, partial.open("wb") as file:
+        yield file
+
+
+@contextmanager
+def replacing_path(path: Path) -> Iterator[Path]:
+    """As `replacing`, for a library that opens the file itself and goes by its suffix."""
+    partial = path.with_name(f".{path.stem}.{os.getpid()}.part{path.suffix}")
     try:
-        with partial.open("wb") as file:
-            yield file
+        yield partial
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -1,0 +1,114 @@
+"""Features as tables for a GIS: GeoParquet, GeoPackage, and CSV with a WKT column."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+import pyarrow as pa
+import shapely
+
+from stream_miner.outputs.events import Event
+from stream_miner.outputs.files import replacing, replacing_path, write_csv
+
+_LEADING = ("id", "miner", "kind", "split", "support")
+"""Every file of patterns starts with these columns, even one with no rows."""
+_TIMES = {"window_start", "window_end", "since", "first_seen", "last_seen", "ts", "tf"}
+
+
+def write_patterns(events: Iterable[Event], path: Path) -> None:
+    """A row for each event, with every property that any of them has. A GeoPackage gets a layer for each miner."""
+    features = [{**event, "properties": {"id": event["id"], **event["properties"]}} for event in events]
+    if path.suffix.lower() == ".gpkg" and features:
+        layers: dict[str, list[Event]] = {}
+        for feature in features:
+            layers.setdefault(feature["properties"]["miner"], []).append(feature)
+        _write_geopackage({name: (own, _columns(own)) for name, own in layers.items()}, path)
+    else:
+        write_table(features, _columns(features), path)
+
+
+def write_table(features: list[Event], columns: list[str], path: Path) -> None:
+    suffix = path.suffix.lower()
+    if suffix == ".gpkg":
+        _write_geopackage({path.stem: (features, columns)}, path)
+    elif suffix == ".parquet":
+        _write_geoparquet(features, columns, path)
+    else:
+        shapes = shapely.to_wkt(_shapes(features), rounding_precision=-1)
+        rows = (
+            [*(_flat(feature["properties"].get(name)) for name in columns), shape]
+            for feature, shape in zip(features, shapes, strict=True)
+        )
+        with replacing(path) as file:
+            write_csv([*columns, "WKT"], rows, file)
+
+
+def _write_geoparquet(features: list[Event], columns: list[str], path: Path) -> None:
+    import pyarrow.parquet
+
+    shapes = _shapes(features)
+    # With no `crs`, GeoParquet means longitude and latitude in WGS 84.
+    column: dict[str, Any] = {"encoding": "WKB", "geometry_types": _types(shapes)}
+    if column["geometry_types"]:
+        column["bbox"] = shapely.total_bounds(shapes).tolist()
+    geo = {"version": "1.1.0", "primary_column": "geometry", "columns": {"geometry": column}}
+    table = _table(features, columns, shapes, lists=True).replace_schema_metadata({"geo": orjson.dumps(geo)})
+    with replacing(path) as file:
+        pyarrow.parquet.write_table(table, file)
+
+
+def _write_geopackage(layers: dict[str, tuple[list[Event], list[str]]], path: Path) -> None:
+    import pyogrio
+
+    taken: set[str] = set()
+    with replacing_path(path) as partial:
+        for name, (features, columns) in layers.items():
+            # SQLite ignores letter case, and keeps some prefixes for itself.
+            while name.lower() in taken or name.lower().startswith(("gpkg", "sqlite_", "rtree_")):
+                name = f"_{name}"
+            taken.add(name.lower())
+            shapes = _shapes(features)
+            types = _types(shapes)
+            pyogrio.write_arrow(
+                _table(features, columns, shapes, lists=False),
+                partial,
+                layer=name,
+                driver="GPKG",
+                geometry_name="geometry",
+                geometry_type=types[0] if len(types) == 1 else "Unknown",
+                crs="EPSG:4326",
+                dataset_options={"VERSION": "1.2"},  # an older GDAL warns about the default, 1.4
+            )
+
+
+def _columns(features: list[Event]) -> list[str]:
+    return list(dict.fromkeys([*_LEADING, *(name for feature in features for name in feature["properties"])]))
+
+
+def _shapes(features: list[Event]) -> Any:
+    texts = [feature["geometry"] and orjson.dumps(feature["geometry"]) for feature in features]
+    return shapely.from_geojson(np.array(texts, object))
+
+
+def _types(shapes: Any) -> list[str]:
+    return sorted({shape.geom_type for shape in shapes if shape is not None})
+
+
+def _table(features: list[Event], columns: list[str], shapes: Any, *, lists: bool) -> Any:
+    arrays = {name: _array(name, [feature["properties"].get(name) for feature in features], lists) for name in columns}
+    return pa.table({**arrays, "geometry": pa.array(shapely.to_wkb(shapes), pa.binary())})
+
+
+def _array(name: str, values: list[Any], lists: bool) -> Any:
+    if name in _TIMES:
+        return pa.array([value and datetime.fromisoformat(value) for value in values], pa.timestamp("ms", "UTC"))
+    # A tile's features differ in name and type from miner to miner, so tiles have no one Arrow type.
+    array = pa.array(values if lists and name != "tiles" else list(map(_flat, values)))
+    return array.cast(pa.string()) if pa.types.is_null(array.type) else array
+
+
+def _flat(value: Any) -> Any:
+    return orjson.dumps(value).decode() if isinstance(value, list | dict) else value
