@@ -1,7 +1,7 @@
 """What people see: events as a table, and progress."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,8 +11,8 @@ from rich.progress import Progress
 from stream_miner.outputs.events import Event
 from stream_miner.outputs.files import write_ndjson
 
-_PATTERN = "{:<32}  {:>7}  {}"
-_ROW = "{:<20}  {:<8}  " + _PATTERN
+COMPILING = "Compiling the kernels. This takes a minute or two, and only the first time."
+_ROW = "{:<20}  {:<8}  {:<32}  {:>7}  {}"
 
 
 def say(text: str) -> None:
@@ -50,12 +50,6 @@ def best_first(events: Iterable[Event]) -> list[Event]:
     return sorted((event for event in events if event["properties"]["event"] != "slide"), key=rank)
 
 
-def print_patterns(patterns: Iterable[Event]) -> None:
-    print(_PATTERN.format("Pattern", "Support", "Details"))
-    for event in patterns:
-        print(printable(_PATTERN.format(event["id"], event["properties"]["support"], _details(event))))
-
-
 def _row(event: Event) -> str:
     properties = event["properties"]
     if properties["event"] == "slide":
@@ -83,17 +77,17 @@ def _details(event: Event) -> str:
 
 
 @contextmanager
-def progress_bar(title: str, total: int, shown: bool = True) -> Iterator[Any]:
-    """Yields a function that takes how much is done. Only a terminal shows it."""
+def progress_bar(title: str, total: int | None, shown: bool = True) -> Iterator[Any]:
+    """Yields a function that takes how much is done, and the total if that was unknown. Only a terminal shows it."""
     console = Console(stderr=True)
     disabled = not (shown and console.is_terminal)
     with Progress(console=console, transient=True, disable=disabled, redirect_stdout=False) as bar:
         task = bar.add_task(title, total=total)
-        yield lambda done: bar.update(task, completed=done)
+        yield lambda done, total=None: bar.update(task, completed=done, total=total)
 
 
 @contextmanager
-def compile_notice() -> Iterator[None]:
+def compile_notice(each_time: Callable[[], None] = lambda: None) -> Iterator[None]:
     """Says once that numba is at work, which only the first run after an install needs."""
     from numba.core import event
 
@@ -101,9 +95,10 @@ def compile_notice() -> Iterator[None]:
         said = False
 
         def on_start(self, _: Any) -> None:
+            each_time()
             if not self.said:
                 self.said = True
-                say("Compiling the kernels. This takes a minute or two, and only the first time.")
+                say(COMPILING)
 
         def on_end(self, _: Any) -> None:
             pass

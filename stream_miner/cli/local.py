@@ -1,82 +1,143 @@
 """The commands that need no broker."""
 
 import sys
+from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from stream_miner.cli.display import EventPrinter, best_first, compile_notice, print_patterns, progress_bar, say
+from stream_miner.cli.display import EventPrinter, best_first, compile_notice, progress_bar
 from stream_miner.cli.summary import Findings, say_rows
-from stream_miner.config import load_config
-from stream_miner.engine import Slide, mine_points, replay_points
-from stream_miner.inputs.logs import count_cleaned, read_logs
+from stream_miner.cli.viewing import Serving, Viewer, title_of, viewing
+from stream_miner.config import Config, load_config
+from stream_miner.engine import Slide, mine_points, replay_log, replay_points
+from stream_miner.engine.logs import OrderedLog, log_span, slides_between
+from stream_miner.inputs.logs import count_cleaned, log_files, open_logs, read_logs
 from stream_miner.inputs.tally import Tally
 from stream_miner.outputs.attractiveness import attractiveness_writer
 from stream_miner.outputs.events import Event
-from stream_miner.outputs.files import NDJSON_SUFFIXES, WRITERS, check_output, replacing
-from stream_miner.simulate.fleet import simulate_fleet
+from stream_miner.outputs.files import FEATURE_SUFFIXES, NDJSON_SUFFIXES, REPORT_SUFFIX, check_output, write_events
+from stream_miner.tracks.points import NO_POINTS, Points
 
-_DEMO = {
-    "miners": {
-        "routes": {"kind": "route", "min_support": 10},
-        "convoys": {"kind": "convoy"},
-        "journeys": {"kind": "sequence", "places": "h3:7", "visit": "trip_ends", "min_support": 10},
-    }
-}
+_REPLAY_SUFFIXES = (*NDJSON_SUFFIXES, REPORT_SUFFIX)
+_SAMPLE_POINTS = 1_000_000
+"""How much of a replay is kept, to explain an empty result."""
+_DEMO_TITLE = "A simulated city"
+
+
+class _Run:
+    """What `mine` and `replay` share: the checks before the work, the count during it and the summary after it."""
+
+    def __init__(
+        self, logs: list[Path], config: Config, out: Path | None, suffixes: Iterable[str], attractiveness: Path | None
+    ) -> None:
+        files = log_files(logs)
+        if out:
+            check_output(out, suffixes, [*files, *config.files])
+        self._write_attractiveness = attractiveness_writer(attractiveness, config, [*files, out])
+        self._out = out
+        self._findings = Findings(config)
+        self.tally = Tally()
+
+    def events(self, slides: Iterable[Slide], viewer: Viewer, *, moving: bool = True) -> Iterator[Event]:
+        for slide in slides:
+            count_cleaned(self.tally, slide.accepted, slide.rejected, slide.reasons)
+            self._findings.add(slide.events)
+            viewer.show(slide, self.tally, moving=moving)
+            yield from slide.events
+
+    def write(self, events: Iterable[Event], viewer: Viewer) -> None:
+        if self._out and self._out.suffix.lower() != REPORT_SUFFIX:
+            write_events(events, self._out)
+        elif viewer.boards:
+            deque(events, maxlen=0)  # they have been shown as they passed
+        else:
+            EventPrinter().print(events)
+
+    def finish(self, points: Points, *, sliding: bool) -> None:
+        self._write_attractiveness(self._findings.standing.values())
+        say_rows(self.tally, "accepted")
+        self._findings.say(sliding, points)
 
 
 def mine(logs: list[Path], config_file: Path | None, out: Path | None, attractiveness: Path | None) -> None:
-    config, tally = load_config(config_file), Tally()
-    if out:
-        check_output(out, WRITERS, [*logs, *config.files])
-    findings, write_attractiveness = Findings(config), attractiveness_writer(attractiveness, config, [*logs, out])
-    with compile_notice():
-        slide = mine_points(read_logs(logs, config, tally), config)
-    _write(best_first(_counted([slide], tally, findings)), out)
-    write_attractiveness(findings.standing.values())
-    say_rows(tally, "accepted")
-    findings.say(sliding=False)
+    config = load_config(config_file)
+    run = _Run(logs, config, out, (*FEATURE_SUFFIXES, REPORT_SUFFIX), attractiveness)
+    with viewing(title_of(config, logs), out, None) as viewer, compile_notice():
+        points = read_logs(logs, config, run.tally)
+        slide = mine_points(points, config)
+        viewer.start(config, log_span(points, config.window.slide_ms))
+        viewer.trace(slide.fixes.points)
+        run.write(best_first(run.events([slide], viewer, moving=False)), viewer)
+        run.finish(points, sliding=False)
 
 
-def replay(logs: list[Path], config_file: Path | None, out: Path | None, attractiveness: Path | None) -> None:
-    config, tally = load_config(config_file), Tally()
-    if out:
-        check_output(out, NDJSON_SUFFIXES, [*logs, *config.files])
-    findings, write_attractiveness = Findings(config), attractiveness_writer(attractiveness, config, [*logs, out])
-    points = read_logs(logs, config, tally)
-    shown = out is not None or not sys.stdout.isatty()
-    with compile_notice(), progress_bar("Replaying", len(points), shown) as done:
+def replay(
+    logs: list[Path],
+    config_file: Path | None,
+    files: tuple[Path | None, Path | None],
+    serving: Serving | None,
+    speed: float | None,
+) -> None:
+    """`files` are for the events and for the attractiveness."""
+    config, (out, attractiveness) = load_config(config_file), files
+    run = _Run(logs, config, out, _REPLAY_SUFFIXES, attractiveness)
+    with (
+        viewing(title_of(config, logs), out, serving) as viewer,
+        compile_notice(viewer.compiling),
+        ExitStack() as stack,
+    ):
+        viewer.note("Reading the logs.")
+        with progress_bar("Reading", None) as read:
+            log = stack.enter_context(open_logs(logs, config, run.tally, read))
+        viewer.start(config, slides_between(log.first_ms, log.last_ms, config.window.slide_ms), speed)
+        sample = _Sampled(log)
+        with progress_bar("Replaying", log.count, bool(out or serving) or not sys.stdout.isatty()) as done:
 
-        def slides() -> Iterator[Slide]:
-            for slide in replay_points(points, config):
-                yield slide
-                done(tally.accepted)
+            def slides() -> Iterator[Slide]:
+                for slide in replay_log(sample, config):
+                    yield slide
+                    done(run.tally.accepted)
 
-        _write(_counted(slides(), tally, findings), out)
-    write_attractiveness(findings.standing.values())
-    say_rows(tally, "accepted")
-    findings.say(sliding=True)
-
-
-def demo(config_file: Path | None) -> None:
-    config, points = load_config(config_file or _DEMO), simulate_fleet()
-    findings = Findings(config)
-    with compile_notice():
-        for slide in replay_points(points, config):
-            findings.add(slide.events)
-    say(f"Replayed {len(points):,} points of {len(set(points.id))} vehicles. The last window has these patterns:")
-    print_patterns(best_first(findings.standing.values()))
-
-
-def _counted(slides: Iterable[Slide], tally: Tally, findings: Findings) -> Iterator[Event]:
-    for slide in slides:
-        count_cleaned(tally, slide.accepted, slide.rejected, slide.reasons)
-        findings.add(slide.events)
-        yield from slide.events
+            run.write(run.events(slides(), viewer), viewer)
+        run.finish(sample.points, sliding=True)
 
 
-def _write(events: Iterable[Event], out: Path | None) -> None:
-    if out:
-        with replacing(out) as file:
-            WRITERS[out.suffix.lower()](events, file)
-    else:
-        EventPrinter().print(events)
+class _Sampled:
+    """A log that keeps the start of its first batch as it passes."""
+
+    def __init__(self, log: OrderedLog) -> None:
+        self._log, self.first_ms, self.last_ms = log, log.first_ms, log.last_ms
+        self.points = NO_POINTS
+
+    def batches(self) -> Iterator[Points]:
+        for batch in self._log.batches():
+            self.points = self.points or batch[:_SAMPLE_POINTS]
+            yield batch
+
+
+def demo(config_file: Path | None, out: Path | None, serving: Serving | None, speed: float | None) -> None:
+    from stream_miner.simulate.demo import demo_scene
+
+    given = config_file and load_config(config_file)
+    with viewing(_DEMO_TITLE, out, serving) as viewer, compile_notice(viewer.compiling):
+        viewer.note("Building the city.")
+        with TemporaryDirectory() as folder:
+            points, tables = demo_scene(Path(folder))
+            config = given or load_config(tables)
+        run = _Run([], config, out, _REPLAY_SUFFIXES, None)
+        run.tally.rows, run.tally.objects = len(points), len(points.id.compact().values)
+        viewer.start(config, log_span(points, config.window.slide_ms), speed)
+        viewer.trace(points)
+        run.write(run.events(replay_points(points, config), viewer), viewer)
+        run.finish(points, sliding=True)
+
+
+def demo_with_kafka(config_file: Path | None, serving: Serving, speed: float | None) -> None:
+    from stream_miner.cli.watching import demo_through_kafka
+    from stream_miner.simulate.demo import demo_scene
+
+    with TemporaryDirectory() as folder, compile_notice():
+        points, tables = demo_scene(Path(folder))
+        demo_through_kafka(_DEMO_TITLE, points, config_file or tables, Path(folder), serving, speed)

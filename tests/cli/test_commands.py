@@ -1,3 +1,6 @@
+import os
+import re
+
 import orjson
 import pyogrio
 import pytest
@@ -22,11 +25,18 @@ def config(tmp_path):
     return tmp_path / "paper.toml"
 
 
-def test_the_demo_finds_its_planted_patterns():
-    result = run("demo")
-    assert (result.returncode, result.stdout.count("routes/")) == (0, 3)
-    assert "companion, vehicle-239" in result.stdout
-    assert result.stdout.count("journeys/") == 3
+def test_the_demo_can_run_to_its_end_and_exit(tmp_path):
+    result = run("demo", "--out", tmp_path / "events.ndjson")
+    events = list(map(orjson.loads, (tmp_path / "events.ndjson").read_bytes().splitlines()))
+    assert (result.returncode, result.stdout) == (0, "")
+    assert {"route", "convoy", "sequence"} <= {pattern["kind"] for pattern in named(events, "appeared")}
+
+
+def test_help_and_geojson_need_none_of_the_map(config, tmp_path):
+    for arguments in (["--help"], ["mine", PAPER, "--config", config, "--out", tmp_path / "routes.geojson"]):
+        imports = run(*arguments, env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}).stderr
+        assert "stream_miner.cli" in imports
+        assert not re.search(r"stream_miner\.web|aiohttp|outputs\.tables", imports)
 
 
 def test_mine_writes_geojson_or_prints_ndjson(config, tmp_path):
@@ -59,7 +69,15 @@ def test_an_aircraft_log_names_the_speed_setting(tmp_path):
         (["mine", PAPER, "--out", "no/routes.geojson"], "a folder that exists"),
         (["replay", "log.ndjson", "--out", "log.ndjson"], "one of the logs"),
         (["mine", PAPER, "--attractiveness", "cells.csv"], "needs a group miner whose `space` has cells"),
-        (["replay", PAPER, "--speed", "60"], "--speed needs --to-kafka"),
+        (["replay", PAPER, "--speed", "60"], "--speed needs --to-kafka or --map"),
+        (["replay", PAPER, "--port", "1"], "need --map"),
+        (["replay", PAPER, "--map", "--to-kafka"], "serves no map"),
+        (["replay", PAPER, "--out", "events.gpkg"], "must end in one of .ndjson, .jsonl, .html"),
+        (["replay", PAPER, "--map", "--basemap", "tiles; script-src *"], "--basemap must be a URL"),
+        (["demo", "--kafka", "--out", "report.html"], "--kafka writes no file"),
+        (["map", "--out", "report.html"], "--out needs a file of events"),
+        (["map", "absent.ndjson"], "absent.ndjson: cannot be read"),
+        (["map", PAPER], "line 1: not an event"),
     ],
 )
 def test_bad_input_is_one_line_and_exit_2(arguments, message, tmp_path):

@@ -1,0 +1,49 @@
+// The selected pattern: its figures, and its support over time.
+import { chartText, stairs } from "./charts.js";
+import { byId, drawing, element, refill } from "./dom.js";
+import { count, timeBeside } from "./format.js";
+import { factsOf, kindName, titleOf } from "./patterns.js";
+
+const MOST_MEMBERS = 200;
+
+function supportChart(timeline, id, colour) {
+  if (timeline.steps.length < 2) return null;
+  const timesMs = timeline.steps.map((step) => step.endMs);
+  const values = timeline.course(id).map((pattern) => pattern?.support ?? 0);
+  const box = { fromMs: timesMs[0], toMs: timesMs.at(-1), top: Math.max(...values), width: 268, height: 56 };
+  const { line, area, x, y } = stairs(timesMs, values, box);
+  return drawing(
+    "svg",
+    { id: "support", viewBox: "0 -16 268 86", role: "img", "aria-label": `Support over time, at most ${box.top}` },
+    chartText(0, -6, "start", "Support over time"),
+    chartText(268, -6, "end", `highest ${count(box.top)}`),
+    drawing("path", { d: "M0 0H268M0 56H268", stroke: "#e3e6ea" }),
+    drawing("path", { d: area, fill: colour, opacity: 0.12 }),
+    drawing("path", { d: line, fill: "none", stroke: colour, "stroke-width": 1.5, "stroke-linejoin": "round" }),
+    drawing("circle", { cx: x(timeline.step.endMs), cy: y(values[timeline.at]), r: 3.5, fill: colour, stroke: "#fff" }),
+    chartText(0, 69, "start", timeBeside(box.fromMs, box.toMs)),
+    chartText(268, 69, "end", timeBeside(box.toMs, box.fromMs)),
+  );
+}
+
+export function showDetails(scene, timeline) {
+  byId("details").hidden = !scene.selected;
+  if (!scene.selected) return;
+  const { pattern, endedMs, reason } = scene.selected;
+  const { colour } = scene.miner(pattern.miner, pattern.kind);
+  const nowMs = timeline.step.endMs;
+  const facts = [...factsOf(pattern), ["Appeared", timeBeside(Date.parse(pattern.since), nowMs)]];
+  const members = pattern.members?.slice(0, MOST_MEMBERS);
+  const unlisted = members && pattern.member_count > members.length ? ` and ${count(pattern.member_count - members.length)} more` : "";
+  byId("details").style.setProperty("--colour", colour);
+  refill(
+    byId("facts"),
+    element("h2", {}, `${kindName(pattern.kind)} · ${pattern.miner}`),
+    element("h3", {}, titleOf(pattern)),
+    reason ? element("p", { class: "gone" }, `Ended at ${timeBeside(endedMs, nowMs)}: ${reason.replaceAll("_", " ")}`) : null,
+    supportChart(timeline, pattern.id, colour),
+    element("dl", {}, ...facts.flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)])),
+    pattern.member_count > 3 ? element("p", { class: "hint" }, members.join(", ") + unlisted) : null,
+    element("p", { class: "hint" }, pattern.id),
+  );
+}

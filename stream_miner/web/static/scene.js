@@ -1,0 +1,80 @@
+// What is in view: each miner's patterns in order of rank, after the viewer's filters.
+import { byRank, familyOf, mentions, weightOf } from "./patterns.js";
+
+// After Okabe and Ito, whose hues stay apart with any colour blindness. Each family has its own shape too.
+const COLOURS = {
+  route: ["#0b5fa5", "#4b3f99", "#2b8cb8"],
+  group: ["#00876a", "#a8518a", "#6b7a12"],
+  sequence: ["#cf5200", "#3b3f46", "#8f2d3c"],
+};
+export const CELL_COLOUR = "#e9a820";
+
+/** More than these hide each other. The list has the rest, and a selected pattern is always drawn. */
+const BEST = { route: 400, group: 5, sequence: 8, area: 1 };
+const MOST_SEQUENCES = 1000;
+
+export class Scene {
+  constructor() {
+    this.miners = new Map();
+    this.cells = [];
+    this.search = "";
+    this.drawnLimit = 0;
+    this.selectedId = null;
+    this.selected = undefined;
+  }
+
+  /** A miner keeps its colour and its filter for as long as the page is open. */
+  miner(name, kind) {
+    if (this.miners.get(name)?.kind !== kind) {
+      const family = familyOf(kind);
+      const colours = COLOURS[family];
+      const colour = colours[[...this.miners.values()].filter((other) => other.family === family).length % colours.length];
+      this.miners.set(name, { name, kind, family, colour, shown: true, patterns: [], drawn: [], slides: [], total: 0 });
+    }
+    return this.miners.get(name);
+  }
+
+  /** The configured miners, which are listed even while they find nothing. A restarted server may have others. */
+  expect(miners) {
+    for (const name of this.miners.keys()) if (!miners.some((miner) => miner.name === name)) this.miners.delete(name);
+    for (const { name, kind } of miners) this.miner(name, kind);
+  }
+
+  get shown() {
+    return [...this.miners.values()].filter((miner) => miner.shown);
+  }
+
+  update(timeline) {
+    for (const miner of this.miners.values()) Object.assign(miner, { patterns: [], slides: [] });
+    const cells = [];
+    for (const item of timeline.standing.values()) {
+      if (item.item === "cell") cells.push(item);
+      else this.miner(item.miner, item.kind)[item.item === "slide" ? "slides" : "patterns"].push(item);
+    }
+    this.cells = cells.filter((cell) => this.miners.get(cell.miner)?.shown);
+    this.topShare = Math.ceil(10 * this.cells.reduce((top, cell) => Math.max(top, cell.share), 0.1)) / 10;
+    for (const miner of this.miners.values()) this.rank(miner);
+    this.selected = this.selectedId ? timeline.find(this.selectedId) : undefined;
+  }
+
+  rank(miner) {
+    miner.patterns.sort(byRank);
+    miner.total = miner.patterns.length;
+    miner.heaviest = miner.total ? Math.max(weightOf(miner.patterns[0]), 1) : 1;
+    if (this.search) miner.patterns = miner.patterns.filter((pattern) => mentions(pattern, this.search));
+    miner.areas = miner.patterns[0]?.geometry?.type.endsWith("Polygon") ?? false;
+    const limit = this.drawnLimit || BEST[miner.areas ? "area" : miner.family];
+    miner.drawn = miner.patterns.slice(0, miner.family === "sequence" ? Math.min(limit, MOST_SEQUENCES) : limit);
+  }
+}
+
+/** A colour some of the way to white. */
+export function tint(colour, share) {
+  const channels = [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
+  return `rgb(${channels.map((value) => Math.round(value + (255 - value) * share))})`;
+}
+
+/** How a stretch of route looks, by its share of the miner's highest support. The legend shows the same. */
+export const routeLook = (colour, share) => ({ width: 1.2 + 8.8 * share, colour: tint(colour, 0.62 * (1 - share) ** 1.5) });
+export const arrowWidth = (share) => 1.5 + 4 * share;
+export const cellOpacity = (share) => 0.02 + 0.36 * share;
