@@ -58,7 +58,7 @@ class LogChecker:
         table = rows.layout.expand(rows.table) if rows.layout.expand else rows.table
         if not len(table):
             return
-        names = self._choose_names(table)
+        names = self._choose_names(table, rows.longest_file)
         table = self._with_times(self._with_degrees(table, names), names)
         table = table.with_columns(repairs.without_mmsi_zero(table[names.id]))
         if not self._reading.settings.time_format and has_day_and_month(repairs.sample_of(table[names.time])):
@@ -82,11 +82,14 @@ class LogChecker:
         for name in sorted(self._missing or ()):
             raise missing_attribute(name)
 
-    def _choose_names(self, table: pl.DataFrame) -> Names:
+    def _choose_names(self, table: pl.DataFrame, longest_file: range | None) -> Names:
         settings, columns = self._reading.settings, [name for name in table.columns if name not in (LINE, REASON)]
         names = self._reading.names(columns, self._layout)
         if self.names is None:
-            self._id = None if settings.id or "id" in self._layout.names else repairs.better_id(table, names)
+            if not (settings.id or "id" in self._layout.names):
+                lines = longest_file  # row numbers repeat from file to file
+                one_file = table.filter(pl.col(LINE).is_between(lines.start, lines.stop - 1)) if lines else table
+                self._id = repairs.better_id(one_file, names)
             repairs.refuse_rounded(table[names.id])
         if self._id:
             names = names._replace(id=self._id, trip=None)

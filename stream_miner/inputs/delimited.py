@@ -74,7 +74,10 @@ class DelimitedReader:
         if not (pieces and self._form):
             return
         dialect, layout, _ = self._form
-        starts = list(accumulate((piece.body.count("\n") for piece in pieces[:-1]), initial=0))
+        starts, longest = [0], None
+        if len(pieces) > 1:
+            starts = list(accumulate((piece.body.count("\n") for piece in pieces), initial=0))
+            longest = max(map(range, starts, starts[1:]), key=len)
 
         def place(line: int) -> str:
             number = bisect_right(starts, line) - 1
@@ -92,7 +95,7 @@ class DelimitedReader:
                 for name in pieces[0].shared:
                     owners = np.searchsorted(starts, table[LINE].to_numpy(), "right") - 1
                     table = table.with_columns(pl.Series(name, [piece.shared[name] for piece in pieces]).gather(owners))
-                yield Rows(log, table, layout, place)
+                yield Rows(log, table, layout, place, longest)
 
     def _form_of(self, text: str) -> _Form:
         settings, last = self._reading.settings, self._form

@@ -15,7 +15,12 @@ _X, _Y = GEOMETRY_NAMES["lon"], GEOMETRY_NAMES["lat"]
 
 
 def is_feature(value: Any) -> bool:
-    return type(value) is dict and value.get("type") in ("Feature", "MovingFeature")
+    return type(value) is dict and _kind(value) in ("feature", "movingfeature")
+
+
+def _kind(value: Record) -> str:
+    kind = value.get("type")
+    return kind.strip().lower() if type(kind) is str else ""
 
 
 def crs_of(value: Record) -> str | None:
@@ -31,18 +36,20 @@ def feature_records(feature: Record, label: str, settings: InputSettings) -> Ite
     """None stands for a line that cannot be read. `label` names a line that has no id."""
     properties, geometry = _object(feature.get("properties")), _object(feature.get("geometry"))
     moving = "temporalGeometry" in feature
-    is_line = moving or geometry.get("type") in ("LineString", "MultiLineString", "MultiPoint")
+    is_line = moving or _kind(geometry) in ("linestring", "multilinestring", "multipoint")
     if not (find(properties, settings.id) if settings.id else candidates(properties, "id")):
         if "id" in feature:
             properties = {**properties, "id": feature["id"]}
         elif is_line:
             properties = {**properties, "id": label}
     if not is_line:
-        yield {**properties, **_position(geometry.get("coordinates") if geometry.get("type") == "Point" else None)}
+        yield {**properties, **_position(geometry.get("coordinates") if _kind(geometry) == "point" else None)}
         return
     time_name = settings.time or "time"
     shared = {name: value for name, value in properties.items() if type(value) not in (list, dict)}
-    shared = {name: value for name, value in shared.items() if not find([name], time_name)}
+    shared = {
+        name: value for name, value in shared.items() if not (find([name], time_name) or candidates([name], "time"))
+    }
     for positions, times in (
         moving_paths(feature["temporalGeometry"]) if moving else _paths(geometry, properties, settings)
     ):
@@ -64,7 +71,7 @@ def _paths(geometry: Record, properties: Record, settings: InputSettings) -> Ite
     names = [find(lists, name) for name in ([settings.time] if settings.time else _TIME_LISTS)]
     times = next((lists[name] for name in names if name and type(lists[name]) is list), None)
     lines = geometry.get("coordinates")
-    if geometry["type"] != "MultiLineString" or type(lines) is not list:
+    if _kind(geometry) != "multilinestring" or type(lines) is not list:
         yield lines, times or _measures(lines)
     elif times and len(times) != len(lines):
         yield None, None

@@ -1,5 +1,6 @@
 """JSON logs: one document, or one on each line. Either may hold a point, an array, a wrapper or features."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
@@ -23,6 +24,7 @@ MAX_DOCUMENT_BYTES = 256 << 20
 
 _LINE_SUFFIXES = (".ndjson", ".jsonl", ".geojsonl", ".geojsons")
 _RECORD_SEPARATOR = "\x1e"
+_STRING_OR_NAN = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|NaN|-?Infinity', re.S)
 
 _Item = tuple[int, Record | Reason]
 """A line's number, or a record's in a document; and the record, or why there is none."""
@@ -33,7 +35,8 @@ def read_json(source: Source, reading: Reading) -> Iterator[Rows]:
     lines = iter(lambda: text.readline(MAX_LINE_BYTES + 1), "")
     head = list(islice(lines, 2))
     head += islice(lines, 20 if sum(map(len, head)) < MAX_LINE_BYTES // 100 else 0)
-    if reading.settings.format == "ndjson" or source.suffix in _LINE_SUFFIXES or _is_a_document_a_line(head):
+    called_lines = reading.settings.format == "ndjson" or source.suffix in _LINE_SUFFIXES
+    if _is_a_document_a_line(head) or (called_lines and "".join(head[:1]).strip() not in ("[", "{")):
         container, unit = "NDJSON", "line"
         items: Iterator[_Item] = finder.in_lines(chain(head, lines))
     else:
@@ -70,9 +73,19 @@ def _is_a_document_a_line(head: list[str]) -> bool:
     return len(whole) > 1 and (whole[0] or 2 * sum(whole) > len(whole) or whole == [False, True])
 
 
+def _loads(text: str) -> Any:
+    """Python's own `json` writes a missing number as NaN, which JSON does not have."""
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError as error:
+        if not text.startswith(("NaN", "Infinity"), error.pos):
+            raise
+    return orjson.loads(_STRING_OR_NAN.sub(lambda found: found[1] or "null", text))
+
+
 def _parsed(line: str) -> Any:
     try:
-        return orjson.loads(line.lstrip(_RECORD_SEPARATOR))
+        return _loads(line.lstrip(_RECORD_SEPARATOR))
     except orjson.JSONDecodeError:
         return None
 
@@ -80,8 +93,10 @@ def _parsed(line: str) -> Any:
 def _document(text: str) -> Any:
     if len(text) > MAX_DOCUMENT_BYTES:
         raise InputError(f"a JSON document may have {MAX_DOCUMENT_BYTES >> 20} MiB; save it as NDJSON, a point a line")
+    if text.startswith("{\n") and "\n}\n{\n" in text:  # indented objects one after another, as jq prints them
+        text = "[" + text.replace("\n}\n{\n", "\n},\n{\n") + "]"
     try:
-        return orjson.loads(text)
+        return _loads(text)
     except orjson.JSONDecodeError as error:
         raise InputError(f"line {error.lineno} is not valid JSON: {error.msg}") from None
 

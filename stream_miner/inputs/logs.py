@@ -62,7 +62,7 @@ def read_frame(frame: pl.DataFrame, config: Config, tally: Tally, *, keep_attrib
     reading, name = Reading(config, keep_attributes), "the table"
     with blaming(name):
         layout = layout_of(dict(frame.schema), "a data frame", config.input)
-        rows = numbered_rows(name, frame[reading.needed(frame.columns, layout)], layout, "row")
+        rows = numbered_rows(name, frame[reading.needed(frame.columns, layout)], layout)
     with closing(Scratch()) as scratch:
         sorter = Sorter(tally, scratch, None)
         for points in _checked([rows], reading, tally, scratch):

@@ -1,4 +1,4 @@
-"""Parquet and GeoParquet, a million rows at a time."""
+"""Parquet and GeoParquet, a few million rows at a time."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,7 +13,7 @@ from stream_miner.inputs.layouts import layout_of
 from stream_miner.inputs.rows import Layout, Reading, Rows, numbered_rows
 from stream_miner.inputs.sources import Source, seekable
 
-_ROWS_A_TABLE = 1 << 20
+CELLS_A_TABLE = 16 << 20
 
 
 def read_parquet(source: Source, reading: Reading) -> Iterator[Rows]:
@@ -23,26 +23,44 @@ def read_parquet(source: Source, reading: Reading) -> Iterator[Rows]:
     try:
         with seekable(source.file) as whole:
             file = pyarrow.parquet.ParquetFile(whole, arrow_extensions_enabled=False)
-            layout = _layout(file.schema_arrow, reading)
+            layout = _layout(file, reading)
             needed, first = reading.needed(file.schema_arrow.names, layout), 1
-            for batch in file.iter_batches(_ROWS_A_TABLE, columns=needed):
+            for batch in _batches(file, needed):
                 batch.validate(full=True)  # polars trusts text to be UTF-8
-                yield numbered_rows(source.name, _table(batch), layout, "row", first)
+                yield numbered_rows(source.name, _table(batch), layout, first)
                 first += len(batch)
     except pyarrow.ArrowException as error:
         raise OSError(str(error)) from None
 
 
+def _batches(file: Any, columns: list[str]) -> Iterator[Any]:
+    """Whole row groups are read twice as fast as batches of a given size, which are kept for the oversized ones."""
+    limit, rows = CELLS_A_TABLE // max(len(columns), 4), 0
+    groups: list[int] = []
+    for group in range(file.num_row_groups):
+        size = file.metadata.row_group(group).num_rows
+        if groups and rows + size > limit:
+            yield file.read_row_groups(groups, columns)
+            groups, rows = [], 0
+        if size > limit:
+            yield from file.iter_batches(limit, [group], columns)
+        else:
+            groups, rows = [*groups, group], rows + size
+    if groups:
+        yield file.read_row_groups(groups, columns)
+
+
 def _table(batch: Any) -> pl.DataFrame:
-    """Column by column, which drops the extension types that mark a geometry."""
+    """Column by column, which drops the metadata that marks a geometry as an extension type."""
     columns = zip(batch.schema.names, batch.columns, strict=True)
-    return pl.DataFrame([pl.Series(name, getattr(column, "storage", column)) for name, column in columns])
+    return pl.DataFrame([pl.Series(name, column) for name, column in columns])
 
 
-def _layout(schema: Any, reading: Reading) -> Layout:
+def _layout(file: Any, reading: Reading) -> Layout:
+    schema = file.schema_arrow
     kinds = {field.name: pl.Binary() if "binary" in str(field.type) else pl.String() for field in schema}
     layout = layout_of(kinds, "Parquet", reading.settings)
-    geo = (schema.metadata or {}).get(b"geo")
+    geo = (file.metadata.metadata or {}).get(b"geo")
     if not geo or reading.settings.lat:
         return layout
     try:

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from stream_miner.config.inputs import FILE_NAME
 from stream_miner.errors import InputError
 from stream_miner.inputs.names import Names, candidates, find, plain
 from stream_miner.inputs.rows import HEMISPHERES
@@ -62,17 +63,30 @@ def without_mmsi_zero(ids: pl.Series) -> pl.Series:
 def better_id(table: pl.DataFrame, names: Names) -> str | None:
     """For an id that differs in every row: the trip, if the id only numbers the rows of trips."""
     others = [name for name in candidates(table.columns, "id") if name != names.id]
-    if not others or table[names.id].n_unique() < len(table):
+    ids = table[names.id]
+    if ids.dtype.is_nested() or ids.head(100_000).n_unique() < min(len(ids), 100_000) or ids.n_unique() < len(ids):
         return None
+    counts = ids.cast(pl.String, strict=False).cast(pl.Int64, strict=False)
+    numbers_rows = not counts.null_count() and counts.is_sorted()
     for other in others:
         given = texts_of(table[other])
         given = given.filter(given != "")
         if given.n_unique() < len(given):
-            counts = table[names.id].cast(pl.Int64, strict=False)
-            if other == names.trip and not counts.null_count() and counts.is_sorted():
+            if other == names.trip and numbers_rows:
                 return other
             raise InputError(f'{names.id!r} differs in every row; set `input.id = "{other}"` if that is the object')
+    # Unlike a snapshot of a numbered fleet, whose times are all alike or in no order.
+    if numbers_rows and len(ids) >= 50 and names.time in table.columns and _mostly(_rises(table[names.time])):
+        raise InputError(
+            f'{names.id!r} seems to number the rows; set `input.id` to the object\'s column, or to "{FILE_NAME}"'
+        )
     return None
+
+
+def _rises(times: pl.Series) -> pl.Series:
+    """For each run of five rows."""
+    texts = texts_of(times.head(1000))
+    return (texts > texts.shift()).cast(pl.Int8).rolling_sum(4) == 4
 
 
 def refuse_rounded(values: pl.Series) -> None:
@@ -109,12 +123,12 @@ class PositionSigns:
         self._given = self._swapped = self._proper = self._metres = 0
 
     def check(self, lat: Floats, lon: Floats, names: Names) -> None:
-        lat, lon = np.abs(lat), np.abs(lon)
-        self._given += int(np.count_nonzero(lat + lon > 0))
-        self._proper += int(np.count_nonzero((lon > 90) & (lon <= 180) & (lat <= 90)))
-        if (lat > 90).any() or (lon > 360).any():
-            self._swapped += int(np.count_nonzero((lat > 90) & (lat <= 180) & (lon <= 90)))
-            self._metres += int(np.count_nonzero((lat > 360) | (lon > 360)))
+        step = len(lat) // 10_000 + 1  # only shares matter
+        lat, lon = np.abs(lat[::step]), np.abs(lon[::step])
+        self._given += step * int(np.count_nonzero((lat > 0) | (lon > 0)))
+        self._proper += step * int(np.count_nonzero((lon > 90) & (lon <= 180) & (lat <= 90)))
+        self._swapped += step * int(np.count_nonzero((lat > 90) & (lat <= 180) & (lon <= 90)))
+        self._metres += step * int(np.count_nonzero((lat > 360) | (lon > 360)))
         # A fleet that straddles 90° east or west shows a swap in only some of its rows.
         many = self._swapped >= 20 and 10 * self._swapped > self._given and not self._proper
         if many or 2 * self._swapped > self._given:

@@ -47,6 +47,8 @@ class Rows(NamedTuple):
     layout: Layout
     place: Callable[[int], str]
     """From a value of `LINE`, such as "a.csv line 7"."""
+    longest_file: range | None = None
+    """If the table is of several files, the values of `LINE` in the longest."""
 
 
 class Reading(NamedTuple):
@@ -84,6 +86,5 @@ class Reading(NamedTuple):
         return [name for name in columns if self.keep_attributes or name in needed]
 
 
-def numbered_rows(log: str, table: pl.DataFrame, layout: Layout, unit: str, first: int = 1) -> Rows:
-    table = table.with_columns(pl.int_range(first, first + len(table)).alias(LINE))
-    return Rows(log, table, layout, lambda number: f"{log} {unit} {number}")
+def numbered_rows(log: str, table: pl.DataFrame, layout: Layout, first: int = 1) -> Rows:
+    return Rows(log, table.with_row_index(LINE), layout, lambda row: f"{log} row {first + row}")

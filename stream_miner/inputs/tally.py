@@ -24,12 +24,12 @@ class Tally:
 
     def reject(self, reasons: Ints, where: Callable[[int], str]) -> None:
         """Count the reasons that are not 0. `where` says where the row at an index came from."""
-        if reasons.any():
-            for code in np.flatnonzero(np.bincount(reasons)[1:]) + 1:
-                reason, rows = Reason(int(code)), np.flatnonzero(reasons == code)
-                self.rejected[reason] += len(rows)
-                if reason not in self.examples:
-                    self.examples[reason] = where(int(rows[0]))
+        rows = np.flatnonzero(reasons != 0)
+        for code, first, count in zip(*np.unique(reasons[rows], return_index=True, return_counts=True), strict=True):
+            reason = Reason(int(code))
+            self.rejected[reason] += int(count)
+            if reason not in self.examples:
+                self.examples[reason] = where(int(rows[first]))
 
     def explain(self, reason: Reason) -> str:
         return f"{self.rejected[reason]:,} {reason.name}: {EXPLANATIONS[reason]} (first: {self.examples[reason]})"
