@@ -8,8 +8,9 @@ import { arrowWidth } from "./scene.js";
 const BEND = 0.2;
 const CLEAR_OF_PLACE_PX = 9;
 const LONGEST_LABEL = 28;
-const MOST_LANDMARKS = 40;
+const MOST_LANDMARKS = 14;
 const MOST_GROUP_LABELS = 30;
+const MOST_STOP_LABELS = 80;
 
 /** A function from 0..1 to a point on an arc that keeps to its right, so that A → B and B → A lie apart. */
 function arcBetween(a, b) {
@@ -50,12 +51,13 @@ export class Annotations {
     this.groups = ofFamily("group").flatMap(([miner, patterns]) =>
       patterns.slice(0, MOST_GROUP_LABELS).filter((pattern) => pattern.geometry).map((pattern) => ({ pattern, miner })),
     );
-    this.landmarks = landmarks.length <= MOST_LANDMARKS ? landmarks : [];
+    this.landmarks = landmarks;
     this.draw();
   }
 
   draw() {
     Object.assign(this, { pen: blankCanvas(this.canvas), project: projector(this.map), taken: [], targets: [] });
+    this.size = this.canvas.getBoundingClientRect();
     Object.assign(this.pen, { lineJoin: "round", textBaseline: "middle", textAlign: "center" });
     const arcs = this.legs.toReversed().map((leg) => this.arrow(leg)).reverse();
     const places = new Map();
@@ -63,14 +65,16 @@ export class Annotations {
       for (const place of [from, to]) places.set(`${place.at}`, { ...place, colour: miner.colour });
     }
     const stops = [...places.values()];
-    const landmarks = this.landmarks.filter(({ at }) => !places.has(`${at}`));
+    // The other places would crowd the view from afar, so they wait until only a few are in it.
+    const inView = this.landmarks.filter(({ at }) => this.inView(this.project(at), 0));
+    const landmarks = inView.length <= MOST_LANDMARKS ? inView.filter(({ at }) => !places.has(`${at}`)) : [];
     for (const { at } of landmarks) this.marker(this.project(at), 2.5, "#7a8491", "#fff");
     for (const { at, colour } of stops) this.marker(this.project(at), 4.5, "#fff", colour);
     this.legs.forEach(({ pattern, miner }, n) => {
-      const spots = arcs[n] ? [0.5, 0.38, 0.62, 0.26, 0.74].map(arcs[n]) : [];
+      const spots = arcs[n] ? [0.46, 0.36, 0.58, 0.26, 0.7].map(arcs[n]) : [];
       this.badge(count(pattern.support), spots, miner.colour, pattern.id);
     });
-    for (const { at, name } of stops) this.label(name, this.project(at), "600 12px", "#1b2430");
+    for (const { at, name } of stops.slice(0, MOST_STOP_LABELS)) this.label(name, this.project(at), "600 12px", "#1b2430");
     for (const group of this.groups) this.groupBadge(group);
     for (const { at, name } of landmarks) this.label(name, this.project(at), "500 11px", "#5b6675");
   }
@@ -101,6 +105,7 @@ export class Annotations {
     Object.assign(pen, { strokeStyle: "#fffd", lineWidth: 2.5, fillStyle: miner.colour });
     pen.stroke();
     pen.fill();
+    this.taken.push({ ...arc((neck + 1 - start) / 2), width: 0.6 * headPx, height: 0.6 * headPx });
     const samples = Math.min(Math.ceil(lengthPx / 8), 200);
     for (let n = 1; n < samples; n++) this.targets.push({ ...arc(n / samples), width: 12, height: 12, id: pattern.id });
     return arc;
@@ -114,12 +119,15 @@ export class Annotations {
     this.taken.push({ x, y, width: 2 * radius, height: 2 * radius });
   }
 
+  inView({ x, y }, width) {
+    return x > width / 2 && x < this.size.width - width / 2 && y > 0 && y < this.size.height;
+  }
+
   /** The first of the spots at which a box is in view and covers no other. */
   place(spots, width, height) {
-    const { clientWidth, clientHeight } = this.canvas;
     const spot = spots.find(
       ({ x, y }) =>
-        x > width / 2 && x < clientWidth - width / 2 && y > 0 && y < clientHeight &&
+        this.inView({ x, y }, width) &&
         this.taken.every((box) => 2 * Math.abs(box.x - x) > box.width + width + 3 || 2 * Math.abs(box.y - y) > box.height + height + 3),
     );
     if (spot) this.taken.push({ x: spot.x, y: spot.y, width, height });
@@ -148,7 +156,7 @@ export class Annotations {
     const isArea = pattern.geometry.type.endsWith("Polygon");
     const { x, y } = this.project(isArea ? positions.reduce((a, b) => (b[1] > a[1] ? b : a)) : positions.at(-1));
     if (!isArea) this.marker({ x, y }, 4.5, miner.colour, "#fff");
-    const spots = (isArea ? [0, -22] : [-18, 18]).map((down) => ({ x, y: y + down }));
+    const spots = (isArea ? [0, -22] : [-18, 18, -38, 38]).map((down) => ({ x, y: y + down }));
     this.badge(`${kindName(pattern.kind)} of ${count(pattern.member_count)}`, spots, miner.colour, pattern.id);
   }
 
@@ -157,8 +165,13 @@ export class Annotations {
     const text = name.length > LONGEST_LABEL ? `${name.slice(0, LONGEST_LABEL - 1)}…` : name;
     pen.font = `${font} ${this.font}`;
     const { width } = pen.measureText(text);
-    const offsets = [[0, 15], [0, -15], [width / 2 + 10, 0], [-width / 2 - 10, 0]];
-    const spot = text && this.place(offsets.map(([right, down]) => ({ x: x + right, y: y + down })), width, 14);
+    const side = width / 2;
+    const offsets = [[0, 15], [0, -15], [side + 10, 0], [-side - 10, 0], [side, 15], [-side, 15], [side, -15], [-side, -15]];
+    const spots = offsets.map(([right, down]) => ({ x: x + right, y: y + down }));
+    for (const spot of spots) {
+      spot.crossings = this.targets.filter((on) => Math.abs(on.x - spot.x) < side && Math.abs(on.y - spot.y) < 9).length;
+    }
+    const spot = text && this.place(spots.sort((a, b) => a.crossings - b.crossings), width, 14);
     if (!spot) return;
     Object.assign(pen, { strokeStyle: "#fffffff0", lineWidth: 4, fillStyle: colour });
     pen.strokeText(text, spot.x, spot.y);

@@ -83,8 +83,10 @@ class Atlas {
 
   fit() {
     const traced = this.chunks.flatMap((chunk) => Array.from(segmentsOf(chunk), ([start]) => start));
-    const drawn = (this.scene?.shown ?? []).flatMap((miner) => miner.drawn.flatMap((pattern) => positionsOf(pattern.geometry)));
-    const bounds = boundsOf([...(boundsOf(drawn) ?? []), ...(boundsOf(traced, drawn.length ? 0.1 : 0.01) ?? [])]);
+    // Whole cells reach far past the roads, so areas count only if there are no traces.
+    const miners = (this.scene?.shown ?? []).filter((miner) => !(miner.areas && traced.length));
+    const drawn = miners.flatMap((miner) => miner.drawn.flatMap((pattern) => positionsOf(pattern.geometry)));
+    const bounds = boundsOf([...(boundsOf(drawn) ?? []), ...(boundsOf(traced, drawn.length ? 0.08 : 0.01) ?? [])]);
     if (bounds) this.map.fitBounds(bounds, { padding: this.padding(0), maxZoom: 16, animate: false });
   }
 

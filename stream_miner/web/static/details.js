@@ -31,6 +31,7 @@ export function showDetails(scene, timeline) {
   if (!scene.selected) return;
   const { pattern, endedMs, reason } = scene.selected;
   const { colour } = scene.miner(pattern.miner, pattern.kind);
+  const kind = kindName(pattern.kind);
   const nowMs = timeline.step.endMs;
   const facts = [...factsOf(pattern), ["Appeared", timeBeside(Date.parse(pattern.since), nowMs)]];
   const members = pattern.members?.slice(0, MOST_MEMBERS);
@@ -38,7 +39,7 @@ export function showDetails(scene, timeline) {
   byId("details").style.setProperty("--colour", colour);
   refill(
     byId("facts"),
-    element("h2", {}, `${kindName(pattern.kind)} · ${pattern.miner}`),
+    element("h2", {}, pattern.miner === `${kind}s` ? kind : `${kind} · ${pattern.miner}`),
     element("h3", {}, titleOf(pattern)),
     reason ? element("p", { class: "gone" }, `Ended at ${timeBeside(endedMs, nowMs)}: ${reason.replaceAll("_", " ")}`) : null,
     supportChart(timeline, pattern.id, colour),

@@ -16,19 +16,19 @@ function patternLayers(source) {
   const layer = (name, type, filter, paint, layout = {}) => ({ id: `${source}-${name}`, source, type, filter, paint, layout });
   const casing = { "line-color": "#fff", "line-width": ["+", width, 2.5] };
   return [
-    layer("area", "fill", shaped("area"), { "fill-color": colour, "fill-opacity": 0.06 }),
-    layer("outline", "line", shaped("area"), { "line-color": colour, "line-width": 1.5, "line-dasharray": [3, 2] }),
+    layer("area", "fill", shaped("area"), { "fill-color": colour, "fill-opacity": source === "selected" ? 0.12 : 0 }),
+    layer("outline", "line", shaped("area"), { "line-color": colour, "line-width": 1.2, "line-dasharray": [3, 2] }),
+    // A group's way lies to the right of the road, where it hides no route.
+    layer("path", "line", shaped("path"), { "line-color": colour, "line-width": width, "line-offset": 4 }, ROUND),
     layer("casing", "line", shaped("stretch"), casing, ROUND),
     layer("stretch", "line", shaped("stretch"), { "line-color": colour, "line-width": width }, { ...ROUND, "line-sort-key": order }),
-    layer("path-casing", "line", shaped("path"), casing, ROUND),
-    layer("path", "line", shaped("path"), { "line-color": colour, "line-width": width }, ROUND),
-    layer("direction", "symbol", shaped("direction", "path"), {}, {
+    layer("direction", "symbol", shaped("direction"), {}, {
       "symbol-placement": "line",
-      "symbol-spacing": 90,
+      "symbol-spacing": 60,
       "symbol-sort-key": ["-", order],
       "icon-image": "arrowhead",
       "icon-size": ["interpolate", ["linear"], width, 2, 0.7, 10, 0.95],
-      "icon-padding": 20,
+      "icon-padding": 16,
     }),
     layer("spot", "circle", shaped("spot"), {
       "circle-color": colour,
@@ -98,7 +98,7 @@ function patternFeatures(pattern, miner) {
   if (miner.family === "route") return routeFeatures(pattern, miner);
   const { type } = pattern.geometry;
   const shape = type.endsWith("Polygon") ? "area" : type.endsWith("Point") ? "spot" : "path";
-  const width = 1.6 + 1.4 * Math.min(weightOf(pattern) / miner.heaviest, 1);
+  const width = 1.4 + 1.2 * Math.min(weightOf(pattern) / miner.heaviest, 1);
   return [feature(pattern.geometry, { id: pattern.id, shape, colour: miner.colour, width, order: weightOf(pattern) })];
 }
 
@@ -147,9 +147,9 @@ export class Layers {
     const miner = chosen && scene.miner(chosen.miner, chosen.kind);
     this.set("selected", [chosen, miner?.heaviest], () => (chosen ? patternFeatures(chosen, miner) : []));
     for (const [name, property] of [["stretch", "line"], ["outline", "line"], ["path", "line"], ["spot", "circle"]]) {
-      this.map.setPaintProperty(`patterns-${name}`, `${property}-opacity`, chosen ? 0.16 : 1);
+      this.map.setPaintProperty(`patterns-${name}`, `${property}-opacity`, chosen ? 0.2 : 1);
     }
-    this.toggle("patterns-direction", !chosen);
+    for (const name of ["direction", "casing"]) this.toggle(`patterns-${name}`, !chosen);
   }
 
   /** The backdrop is large and hardly changes, so it is redrawn seldom. */

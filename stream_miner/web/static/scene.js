@@ -75,6 +75,6 @@ export function tint(colour, share) {
 }
 
 /** How a stretch of route looks, by its share of the miner's highest support. The legend shows the same. */
-export const routeLook = (colour, share) => ({ width: 1.2 + 8.8 * share, colour: tint(colour, 0.62 * (1 - share) ** 1.5) });
-export const arrowWidth = (share) => 1.5 + 4 * share;
-export const cellOpacity = (share) => 0.02 + 0.36 * share;
+export const routeLook = (colour, share) => ({ width: 1.6 + 9.4 * share, colour: tint(colour, 0.55 * (1 - share) ** 1.5) });
+export const arrowWidth = (share) => 2 + 3.5 * share;
+export const cellOpacity = (share) => 0.01 + 0.29 * share;

@@ -1,0 +1,3 @@
+from tests.web.browser import browser, tab
+
+__all__ = ["browser", "tab"]
