@@ -57,7 +57,7 @@ class MessageDecoder:
 
     def __init__(self, config: Config, settings: InputSettings | None = None) -> None:
         settings = settings or config.input
-        self._config = config
+        self._timezone, self._time_format = config.timezone, settings.time_format
         self._unpack = unpacker(settings.format) if settings.format in NOT_JSON else None
         self._layouts = Layouts(settings, config.attributes, PRESETS, settings.format)
 
@@ -70,17 +70,14 @@ class MessageDecoder:
         points, kept = NO_POINTS, rows
         if len(rows):
             received = None if received_ms is None else received_ms[batch.messages[rows]]
-            points, reasons = check_values(columns, self._config, received)
-            bad = np.flatnonzero(reasons)
-            found = dict(zip(rows[bad].tolist(), map(Refusal, map(Reason, reasons[bad].tolist())), strict=True))
-            if refusals or found:
-                refusals = found | refusals
-                usable = np.ones(len(batch.objects), bool)
-                usable[list(refusals)] = False
-                points, kept = points[usable[rows]], rows[usable[rows]]
-            if np.any(kept[1:] < kept[:-1]):
-                order = np.argsort(kept)
-                points, kept = points[order], kept[order]
+            points, invalid = check_values(columns, self._timezone, self._time_format, received)
+            refusals = dict(zip(rows[list(invalid)].tolist(), invalid.values(), strict=True)) | refusals
+            if refusals or np.any(rows[1:] < rows[:-1]):
+                point_of = np.full(len(batch.objects), -1)
+                point_of[rows] = np.arange(len(rows))
+                point_of[list(refusals)] = -1
+                kept = np.flatnonzero(point_of >= 0)
+                points = points[point_of[kept]]
         return Decoded(points, batch.messages[kept], _rejections(batch, refusals))
 
     def _columns(self, batch: Unpacked, keys: Keys | None) -> tuple[Ints, Columns, dict[int, Refusal]]:

@@ -1,11 +1,15 @@
 """The values that a batch of JSON objects has at a dotted path."""
 
+import struct
 from collections.abc import Callable, Collection, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from stream_miner.inputs.wire.limits import Refusal
 from stream_miner.inputs.wire.unpacking import Json
+from stream_miner.kernels import Floats
 
 Values = list[Any]
 """One raw value for each object, with None where it has none."""
@@ -54,6 +58,13 @@ def _child(parent: Any, name: str, index: int | None) -> Any:
     if type(parent) is list and index is not None and -len(parent) <= index < len(parent):
         return parent[index]
     return None
+
+
+def floats(numbers: Values) -> Floats:
+    """`struct` takes a third of the time that numpy does."""
+    array = np.empty(len(numbers))
+    struct.pack_into(f"{len(numbers)}d", array.data, 0, *numbers)
+    return array
 
 
 class Preset(NamedTuple):

@@ -13,6 +13,7 @@ from stream_miner.config.inputs import MessageFormat
 from stream_miner.inputs.wire.hfp import HFP
 from stream_miner.inputs.wire.limits import MAX_MESSAGE_BYTES
 from stream_miner.inputs.wire.owntracks import RECORDER_PREFIX
+from stream_miner.inputs.wire.unpacking import past_limits
 
 HEAD_BYTES = 1 << 16
 _BLOCK_BYTES = 2 << 20
@@ -22,6 +23,7 @@ _FEED_HEADER = re.compile(rb"\n.\n[\x01-\x09]\d[.\d]", re.DOTALL)
 _AIS_SENTENCE = re.compile(rb"![A-Z-]{2}VD[MO],\d,\d,")
 _FIRST_NAME = re.compile(rb'[\[\s]*\{\s*"(\w+)"\s*:\s*\{')
 _OWNTRACKS = re.compile(rb'"_type"\s*:\s*"(?:location|lwt|transition)"')
+_LIST_OF_OBJECTS = re.compile(rb":\s*\[\s*\{")
 _TRACCAR = (re.compile(rb'"fixTime"\s*:'), re.compile(rb'"device"\s*:\s*\{'), re.compile(rb'"uniqueId"\s*:'))
 _GEOMETRY = re.compile(rb'"type"\s*:\s*"(?:Feature|FeatureCollection|MovingFeature\w*)"')
 _SUFFIXES: dict[str, MessageFormat] = {".pb": "gtfs-rt", ".rec": "owntracks", ".nmea": "nmea", ".ais": "nmea"}
@@ -41,6 +43,7 @@ def message_format_of(name: str, head: bytes) -> MessageFormat | None:
     """
     suffixes = [suffix.lower() for suffix in PurePath(name).suffixes[-2:]]
     text = head.removeprefix(codecs.BOM_UTF8).lstrip()
+    is_table = bool({".csv", ".tsv"}.intersection(suffixes))  # under a header, the sentence may be one column of many
     if _FEED_HEADER.match(head):
         return "gtfs-rt"
     if RECORDER_PREFIX.match(text):
@@ -50,7 +53,7 @@ def message_format_of(name: str, head: bytes) -> MessageFormat | None:
             return preset
         if text.startswith(b"{") and _is_json(text.partition(b"\n")[0]) and not _GEOMETRY.search(text):
             return "json"
-    elif _AIS_SENTENCE.search(b"\n".join(text.split(b"\n", 20)[:20])):
+    elif _AIS_SENTENCE.search(b"\n".join(text.split(b"\n", 20)[: 1 if is_table else 20])):
         return "nmea"
     if {".ndjson", ".jsonl"}.intersection(suffixes) and not _GEOMETRY.search(text):
         return "json"
@@ -58,7 +61,7 @@ def message_format_of(name: str, head: bytes) -> MessageFormat | None:
 
 
 def _json_preset(text: bytes) -> MessageFormat | None:
-    if _OWNTRACKS.search(text):
+    if (found := _OWNTRACKS.search(text)) and not _LIST_OF_OBJECTS.search(text, 0, found.start()):
         return "owntracks"
     if all(mark.search(text) for mark in _TRACCAR):
         return "traccar"
@@ -67,6 +70,8 @@ def _json_preset(text: bytes) -> MessageFormat | None:
 
 
 def _is_json(text: bytes) -> bool:
+    if past_limits(text):
+        return False
     try:
         orjson.loads(text)
     except orjson.JSONDecodeError:
@@ -80,7 +85,7 @@ def split_file(head: bytes, file: IO[bytes], layout: MessageFormat) -> Iterator[
     first_line = start.lstrip().partition(b"\n")[0]
     if layout == "gtfs-rt" or (first_line.startswith((b"{", b"[")) and not _is_json(first_line)):
         start += file.read(MAX_MESSAGE_BYTES + 1)
-        if layout == "gtfs-rt" or (b"\n" in start.strip() and _is_json(start)):  # one message, perhaps indented
+        if layout == "gtfs-rt" or first_line.strip() == b"[" or _is_json(start):  # one message, perhaps indented
             yield Batch([start], lambda _: "the message")
             return
     indented = first_line.strip() == b"{"

@@ -9,7 +9,7 @@ Bytes = NDArray[np.uint8]
 
 OTHER_SPELLING, IMPOSSIBLE = -1, -2
 
-_ZERO, _DASH, _COLON, _DOT, _PLUS, _SPACE, _T, _Z = b"0-:.+ TZ"
+_ZERO, _DASH, _COLON, _DOT, _PLUS, _SPACE, _T, _Z, _NEWLINE = b"0-:.+ TZ\n"
 _SECONDS_END = len("2013-07-01T08:00:15")
 
 
@@ -19,16 +19,20 @@ def read_rfc3339(texts: list[str], utc: bool) -> Ints:
     >>> read_rfc3339(["1970-01-01T01:00:01.25+01:00", "1970-01-01 00:00:00", "2013-02-30T00:00:00Z"], False).tolist()
     [1250, -1, -2]
     """
-    text = np.frombuffer("".join(texts).encode("ascii", "replace"), np.uint8)
-    return _read_all(text, np.fromiter(map(len, texts), np.int64, len(texts)), utc)
+    lines = "\n".join([*texts, ""]).encode("ascii", "replace")
+    if lines.count(b"\n") > len(texts):
+        return read_rfc3339([text.replace("\n", "?") for text in texts], utc)
+    return _read_lines(np.frombuffer(lines, np.uint8), len(texts), utc)
 
 
 @kernel
-def _read_all(text: Bytes, lengths: Ints, utc: bool) -> Ints:
-    times_ms, start = np.empty(len(lengths), np.int64), 0
-    for row in range(len(lengths)):
-        times_ms[row] = _read(text, start, start + lengths[row], utc)
-        start += lengths[row]
+def _read_lines(text: Bytes, count: int, utc: bool) -> Ints:
+    times_ms, start = np.empty(count, np.int64), 0
+    for row in range(count):
+        stop = start
+        while text[stop] != _NEWLINE:
+            stop += 1
+        times_ms[row], start = _read(text, start, stop, utc), stop + 1
     return times_ms
 
 

@@ -4,9 +4,9 @@ Each message is parsed alone, so a bad one can neither spoil nor merge with its 
 the messages that are not one JSON object.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import compress, count, repeat
-from operator import is_not
+from operator import countOf, is_not
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,8 +35,8 @@ class Unpacked(NamedTuple):
 
 def unpack_json(messages: Sequence[bytes | None]) -> Unpacked:
     oversized: dict[int, Refusal] = {}
-    if max(map(len, filter(None, messages)), default=0) > limits.MAX_VALUES:
-        oversized = {place: why for place, message in enumerate(messages) if (why := _past_limits(message or b""))}
+    if max(set(map(len, filter(None, messages))), default=0) > limits.MAX_VALUES:
+        oversized = {place: why for place, message in enumerate(messages) if (why := past_limits(message or b""))}
         messages = [None if place in oversized else message for place, message in enumerate(messages)]
     values: list[Any] = []
     unread = iter(messages)
@@ -50,7 +50,7 @@ def unpack_json(messages: Sequence[bytes | None]) -> Unpacked:
 
 
 def unpack_with(unpack: Unpack, messages: Sequence[bytes | None], received_ms: Ints | None) -> Unpacked:
-    """A plain JSON point is understood too, because `feed` and `replay --to-kafka` write those to any topic."""
+    """A plain JSON point is understood too, because `feed` writes those whatever the format."""
 
     def read(message: bytes, at_ms: int | None) -> Any:
         if len(message) > limits.MAX_MESSAGE_BYTES:
@@ -58,7 +58,7 @@ def unpack_with(unpack: Unpack, messages: Sequence[bytes | None], received_ms: I
         if not message.startswith(b"{"):
             return unpack(message, at_ms)
         try:
-            return _past_limits(message) or orjson.loads(message)
+            return past_limits(message) or orjson.loads(message)
         except orjson.JSONDecodeError:
             return None
 
@@ -66,16 +66,18 @@ def unpack_with(unpack: Unpack, messages: Sequence[bytes | None], received_ms: I
     return _flatten([message and read(message, at_ms) for message, at_ms in zip(messages, times_ms, strict=True)])
 
 
-def others(values: Iterable[Any], kind: type) -> list[int]:
+def others(values: list[Any], kind: type) -> list[int]:
     """The places of the values of any other type.
 
     >>> others([1.5, None, 2.5, "3"], float)
     [1, 3]
     """
+    if countOf(map(type, values), kind) == len(values):
+        return []
     return list(compress(count(), map(is_not, map(type, values), repeat(kind))))
 
 
-def _past_limits(message: bytes) -> Refusal | None:
+def past_limits(message: bytes) -> Refusal | None:
     if len(message) > limits.MAX_MESSAGE_BYTES:
         return limits.TOO_MANY_BYTES
     if len(message) > limits.MAX_VALUES and sum(map(message.count, b",[{")) > limits.MAX_VALUES:

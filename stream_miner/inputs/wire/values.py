@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from stream_miner.config import Config
 from stream_miner.config.layers import WHOLE_NUMBER
-from stream_miner.inputs.table import FUTURE_MS, MAX_TEXT_BYTES, Checked
-from stream_miner.inputs.times import parse_times
-from stream_miner.inputs.wire.fields import Values
+from stream_miner.inputs.spellings import SET_THE_ORDER, spelling_of
+from stream_miner.inputs.table import FUTURE_MS, MAX_TEXT_BYTES, numbers
+from stream_miner.inputs.wire.fields import Values, floats
+from stream_miner.inputs.wire.instants import Instants
 from stream_miner.inputs.wire.layouts import Columns
-from stream_miner.inputs.wire.rfc3339 import IMPOSSIBLE, OTHER_SPELLING, read_rfc3339
+from stream_miner.inputs.wire.limits import Refusal
 from stream_miner.inputs.wire.unpacking import others
 from stream_miner.kernels import Flags, Floats, Ints
 from stream_miner.tracks.points import Points
@@ -24,19 +24,20 @@ from stream_miner.tracks.reasons import Reason
 from stream_miner.tracks.texts import TextColumn
 
 _WHOLE_NUMBER = re.compile(WHOLE_NUMBER)
-_MAY_BE_TIME = re.compile(r"\D{0,40}\d.{0,60}", re.DOTALL)
+_DECIMAL, _DIGIT = re.compile(r"-?\d+(?:\.\d*)?", re.ASCII), re.compile(r"\d")
 _FALSE = frozenset(["false", "f", "0"])
-_USUAL_UNIX_S = (1e9, 4e9)
-"""From 2001 to 2096, where a number can be nothing but a Unix time."""
 
 
-def check_values(columns: Columns, config: Config, received_ms: Ints | None) -> Checked:
-    """Every row is among the points, and has a reason that is 0 if it is valid."""
+def check_values(
+    columns: Columns, timezone: str, time_format: str | None, received_ms: Ints | None
+) -> tuple[Points, dict[int, Refusal]]:
+    """A point for every row, and why some of those rows are not valid."""
     roles = columns.roles
     ids = TextColumn.of(_texts(roles["id"]))
-    time_ms = _times(roles["time"], config, ids, received_ms)
+    instants = Instants(timezone, time_format, ids, received_ms)
+    time_ms = instants.read(roles["time"])
     if _any(sent := roles.get("device_time", [])):  # a parked tracker's heartbeat repeats its last fix
-        time_ms = np.where(time_ms < 0, time_ms, np.maximum(time_ms, _times(sent, config, ids, received_ms)))
+        time_ms = np.where(time_ms < 0, time_ms, np.maximum(time_ms, instants.read(sent)))
     lat, lon = _degrees(roles["lat"]), _degrees(roles["lon"])
     trips = TextColumn.of(_texts(roles["trip"])) if _any(roles.get("trip", [])) else TextColumn.blank(len(ids))
     attributes = {name: _attribute(values) for name, values in columns.attributes.items() if _any(values)}
@@ -45,16 +46,19 @@ def check_values(columns: Columns, config: Config, received_ms: Ints | None) -> 
     if received_ms is not None:
         reasons[time_ms > received_ms + FUTURE_MS] = Reason.future
     if "valid" in roles:
-        valid = roles["valid"]
-        denied = [row for row, value in enumerate(valid) if value is not True and _text(value).lower() in _FALSE]
-        reasons[denied] = Reason.invalid
+        doubted = [(row, value) for row, value in enumerate(roles["valid"]) if value is not None and value is not True]
+        reasons[[row for row, value in doubted if _text(value).lower() in _FALSE]] = Reason.invalid
     reasons[~((np.abs(lat) <= 90) & (np.abs(lon) <= 180)) | ((lat == 0) & (lon == 0))] = Reason.bad_position
     reasons[time_ms < 0] = Reason.bad_time
     reasons[ids.keys == 0] = Reason.bad_id
     for texts in (ids, trips, *attributes.values()):
-        if 4 * max(map(len, texts.values)) > MAX_TEXT_BYTES:  # a character has up to four bytes
+        if 4 * max(set(map(len, texts.values))) > MAX_TEXT_BYTES:  # a character has up to four bytes
             reasons[_too_long(texts)] = Reason.too_large
-    return Checked(Points(ids, time_ms, lat, lon, trips, attributes), reasons)
+    refusals = {
+        row: Refusal(Reason(reasons[row]), _cause(reasons[row], lat[row], lon[row], roles["time"][row], time_format))
+        for row in np.flatnonzero(reasons).tolist()
+    }
+    return Points(ids, time_ms, lat, lon, trips, attributes), refusals
 
 
 def _any(values: Values) -> bool:
@@ -94,70 +98,31 @@ def _attribute(values: Values) -> TextColumn:
     return TextColumn(np.fromiter(map(codes.__getitem__, texts), np.int32, len(texts)), distinct)
 
 
-def _degree(value: Any) -> float:
-    """A coordinate has no thousands, so a comma is a decimal comma."""
-    try:
-        if type(value) is str and value.isascii() and "_" not in value:
-            return float(value.replace(",", "."))
-    except ValueError:
-        return np.nan
-    return value if type(value) is int else np.nan
-
-
 def _degrees(values: Values) -> Floats:
-    if odd := others(values, float):
-        values = values.copy()
-        for row in odd:
-            values[row] = _degree(values[row])
-    return np.fromiter(values, np.float64, len(values))
+    if not (odd := others(values, float)):
+        return floats(values)
+    plain, worded = values.copy(), []
+    for row in odd:
+        value = values[row]
+        if type(value) is str and _DECIMAL.fullmatch(value):
+            plain[row] = float(value)
+        elif type(value) is not int:
+            plain[row] = np.nan
+            if type(value) is str and _DIGIT.search(value):
+                worded.append(row)
+    degrees = floats(plain)
+    if worded:
+        degrees[worded] = numbers(pl.Series([values[row] for row in worded]))
+    return degrees
 
 
-def _times(values: Values, config: Config, ids: TextColumn, received_ms: Ints | None) -> Ints:
-    """Unix milliseconds, or a negative number."""
-    kinds = set(map(type, values))
-    if kinds == {str}:
-        return _text_times(values, config, ids, received_ms)
-    if kinds <= {int, float}:
-        return _number_times(values, config, ids)
-    texts = values.copy()
-    numbers = []
-    for row in others(values, str):
-        texts[row] = ""
-        if type(values[row]) in (int, float):
-            numbers.append(row)
-    times_ms = _text_times(texts, config, ids, received_ms) if str in kinds else np.full(len(values), IMPOSSIBLE)
-    if numbers:
-        rows = np.array(numbers)
-        times_ms[rows] = _number_times([values[row] for row in numbers], config, ids[rows])
-    return times_ms
-
-
-def _number_times(values: Values, config: Config, ids: TextColumn) -> Ints:
-    numbers = np.fromiter(values, np.float64, len(values))
-    low_s, high_s = _USUAL_UNIX_S
-    in_ms = np.where(numbers < high_s, np.maximum(numbers, 0) % high_s * 1000, numbers)
-    usual = (in_ms >= 1000 * low_s) & (in_ms < 1000 * high_s)
-    times_ms = np.where(usual, in_ms + 0.0005, IMPOSSIBLE).astype(np.int64)  # not cut for a float's last bit
-    rows = np.flatnonzero(~usual & (numbers >= 0))
-    if len(rows):
-        times_ms[rows] = _unusual_times(pl.Series(numbers[rows]), config, ids[rows], None)
-    return times_ms
-
-
-def _text_times(texts: list[str], config: Config, ids: TextColumn, received_ms: Ints | None) -> Ints:
-    times_ms = read_rfc3339(texts, config.timezone == "UTC")
-    if unread := [
-        row for row in np.flatnonzero(times_ms == OTHER_SPELLING).tolist() if _MAY_BE_TIME.fullmatch(texts[row])
-    ]:
-        rows = np.array(unread)
-        received = None if received_ms is None else received_ms[rows]
-        times_ms[rows] = _unusual_times(pl.Series([texts[row] for row in unread]), config, ids[rows], received)
-    return times_ms
-
-
-def _unusual_times(values: pl.Series, config: Config, ids: TextColumn, received_ms: Ints | None) -> Ints:
-    if received_ms is None:
-        times = parse_times(values, config.timezone, pl.Series(ids.tolist()), None)
-    else:  # as if each were an object of its own, so that the order of a batch's rows settles nothing
-        times = parse_times(values, config.timezone, pl.Series(np.arange(len(values))), pl.Series(received_ms))
-    return times.fill_null(IMPOSSIBLE).to_numpy()
+def _cause(reason: int, lat: float, lon: float, time: Any, time_format: str | None) -> str:
+    """What a setting would cure, wherever one row shows it."""
+    if reason == Reason.bad_position:
+        if max(abs(lat), abs(lon)) > 360:
+            return "the position does not look like degrees; if it is in metres, convert it to WGS 84"
+        if 90 < abs(lat) <= 180 and abs(lon) <= 90 and lat != 91:  # 91 means "not available"
+            return "latitude and longitude look swapped; set `input.lat` and `input.lon`"
+    elif reason == Reason.bad_time and type(time) is str and not spelling_of(time, time_format):
+        return f"the day or the month may be first; {SET_THE_ORDER}" if spelling_of(time, "day-first") else ""
+    return ""
