@@ -1,11 +1,60 @@
-"""Finds movement patterns in live GPS feeds."""
+"""Finds movement patterns in live GPS feeds.
+
+`mine` and `replay` take a table or a log, and `subscribe` reads what workers publish.
+"""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, TypeVar
 
-__all__ = ["register_function"]
+from stream_miner.errors import InputError, ServiceError
+
+if TYPE_CHECKING:
+    from stream_miner.api.live import subscribe
+    from stream_miner.api.mining import mine, replay
+    from stream_miner.api.results import Patterns, RejectionWarning, Replay, to_geopandas
+    from stream_miner.config import Config, load_config
+    from stream_miner.outputs.events import Event
+
+__all__ = [
+    "Config",
+    "Event",
+    "InputError",
+    "Patterns",
+    "RejectionWarning",
+    "Replay",
+    "ServiceError",
+    "load_config",
+    "mine",
+    "register_function",
+    "replay",
+    "subscribe",
+    "to_geopandas",
+]
+
+_HOMES = {
+    "api.live": ("subscribe",),
+    "api.mining": ("mine", "replay"),
+    "api.results": ("Patterns", "RejectionWarning", "Replay", "to_geopandas"),
+    "config": ("Config", "load_config"),
+    "outputs.events": ("Event",),
+}
 
 _F = TypeVar("_F", bound=Callable[..., Any])
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
+
+    def __getattr__(name: str) -> Any:
+        """Each name is imported when it is first used, because the command line imports this package to print help."""
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{home}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def register_function(function: _F, name: str | None = None) -> _F:

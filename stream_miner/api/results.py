@@ -1,0 +1,141 @@
+"""What `mine` and `replay` return: events, and an account of every row."""
+
+import warnings
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, overload
+
+from stream_miner.api.frames import geopandas
+from stream_miner.inputs.tally import Tally
+from stream_miner.outputs.events import Event, apply_event
+from stream_miner.tracks.reasons import Reason
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+_ALWAYS = ("id", "event", "miner", "kind", "split", "support", "since", "window_start", "window_end")
+_TIMES = ("since", "window_start", "window_end", "first_seen", "last_seen")
+_HARMLESS = (Reason.duplicate, Reason.not_a_point)
+_WARNING_SHARE = 0.25
+
+
+class RejectionWarning(UserWarning):
+    """So many rows were rejected that a setting is probably wrong."""
+
+
+def to_geopandas(events: Iterable[Event]) -> "GeoDataFrame":
+    """A row for each event but `slide`, in WGS 84, with a column for `id` and for each property."""
+    frame = geopandas().GeoDataFrame
+    import pandas
+    from shapely.geometry import shape
+
+    patterns = [event for event in events if event["properties"]["event"] != "slide"]
+    rows = [{"id": event["id"], **event["properties"]} for event in patterns]
+    table = pandas.DataFrame(rows, columns=list(dict.fromkeys([*_ALWAYS, *(name for row in rows for name in row)])))
+    for name in table.columns.intersection(_TIMES):
+        table[name] = pandas.to_datetime(table[name], format="ISO8601", utc=True)
+    shapes = [shape(event["geometry"]) if event["geometry"] else None for event in patterns]
+    return frame(table, geometry=shapes, crs="EPSG:4326")
+
+
+class _Accounted:
+    """Once every event has been read, `rows` is `accepted` plus all of `rejected`."""
+
+    def __init__(self, tally: Tally) -> None:
+        self._tally = tally
+
+    @property
+    def rows(self) -> int:
+        return self._tally.rows
+
+    @property
+    def accepted(self) -> int:
+        return self._tally.accepted
+
+    @property
+    def rejected(self) -> dict[str, int]:
+        """How many rows for each reason, the commonest first."""
+        return {reason.name: count for reason, count in self._tally.rejected.most_common()}
+
+    @property
+    def explanations(self) -> dict[str, str]:
+        """For each reason in `rejected`: what it means, and its first example."""
+        return {reason.name: self._tally.explain(reason) for reason, _ in self._tally.rejected.most_common()}
+
+    def _account(self) -> str:
+        return f"{self.rows:,} rows, {self.accepted:,} accepted, {self._tally.rejected.total():,} rejected"
+
+    def _warn(self, stack_level: int) -> None:
+        for reason, count in self._tally.rejected.items():
+            if reason not in _HARMLESS and count > _WARNING_SHARE * self.rows:
+                problem = f"of {self.rows:,} rows, {self._tally.explain(reason)}"
+                warnings.warn(problem, RejectionWarning, stacklevel=stack_level + 1)
+
+
+class Patterns(_Accounted, Sequence[Event]):
+    """The patterns of one window, each a GeoJSON Feature as a dict."""
+
+    def __init__(self, events: list[Event], tally: Tally) -> None:
+        super().__init__(tally)
+        self._patterns = [event for event in events if event["properties"]["event"] != "slide"]
+        self.summaries: list[dict[str, Any]] = [
+            event["properties"] for event in events if event["properties"]["event"] == "slide"
+        ]
+        """For each miner and split: its `patterns` and `points`, and whether it is `truncated` or `overloaded`."""
+        self._warn(stack_level=3)
+
+    @overload
+    def __getitem__(self, index: int) -> Event: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> list[Event]: ...
+
+    def __getitem__(self, index: int | slice) -> Event | list[Event]:
+        return self._patterns[index]
+
+    def __len__(self) -> int:
+        return len(self._patterns)
+
+    def __repr__(self) -> str:
+        flags = [flag for flag in ("truncated", "overloaded") if any(summary[flag] for summary in self.summaries)]
+        return f"<Patterns: {', '.join([f'{len(self):,} found', *flags])}; {self._account()}>"
+
+    @property
+    def __geo_interface__(self) -> dict[str, Any]:
+        return {"type": "FeatureCollection", "features": list(self)}
+
+    def to_geopandas(self) -> "GeoDataFrame":
+        """A row for each pattern."""
+        return to_geopandas(self)
+
+
+class Replay(_Accounted, Iterator[Event]):
+    """The events of a sliding window, mined as they are asked for. The counts grow as it goes."""
+
+    def __init__(self, events: Generator[Event, None, None], tally: Tally) -> None:
+        super().__init__(tally)
+        self._events = events
+        self._open = True
+        self.standing: dict[str, Event] = {}
+        """The patterns that have appeared and not ended so far, by id."""
+
+    def __next__(self) -> Event:
+        event = next(self._events, None)
+        if event is None:
+            if self._open:
+                self._open = False
+                self._warn(stack_level=2)
+            raise StopIteration
+        apply_event(self.standing, event)
+        return event
+
+    def __repr__(self) -> str:
+        return f"<Replay: {len(self.standing):,} patterns stand; {self._account()}>"
+
+    def close(self) -> None:
+        """Stop early, and remove the temporary files of a large log."""
+        self._open = False
+        self._events.close()
+
+    def to_geopandas(self) -> "GeoDataFrame":
+        """Run to the end, with a row for each event but `slide` that has not been read yet."""
+        return to_geopandas(self)
