@@ -33,6 +33,7 @@ def start_log(log_format: str | None) -> None:
     is_text = log_format == "text" if log_format else sys.stderr.isatty()
     handler.setFormatter(_Text("%(asctime)s %(levelname)s %(name)s: %(message)s") if is_text else _Json())
     logging.basicConfig(handlers=[handler], level=logging.ERROR)
+    logging.getLogger("stream_miner.kafka.fetches").setLevel(logging.CRITICAL)  # Faust's alarms at a busy thread
     logging.captureWarnings(True)
     log.setLevel(logging.INFO)
 

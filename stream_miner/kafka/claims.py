@@ -9,6 +9,7 @@ from typing import Protocol
 from aiokafka import TopicPartition
 
 from stream_miner.config import Config
+from stream_miner.kafka.clients import patiently
 from stream_miner.kafka.fetches import Fetch
 from stream_miner.kafka.messages import Message
 from stream_miner.kafka.metrics import Metrics
@@ -95,19 +96,22 @@ class Claim:
     def go_on(self) -> None:
         """Call this between steps, wherever the work may be left."""
         self.progress_s = time.monotonic()
-        if self._released:
-            raise Released
+        self._keep()
 
     def release(self) -> None:
         self._released = True
         self._arrived.set()
 
+    def _keep(self) -> None:
+        if self._released:
+            raise Released
+
     async def _run(self) -> None:
         try:
             # 1. Fence the last owner, 2. read what it committed, 3. let `offer` seek there.
             started_s = time.monotonic()
-            await self._owner.start()
-            self.offset = self._next_offset = await self.work.restore(self)
+            await patiently(self._owner.start, self._keep)
+            self.offset = self._next_offset = await patiently(lambda: self.work.restore(self), self._keep)
             self._shared.metrics.restore_s.labels(*self._partition).set(time.monotonic() - started_s)
             while True:
                 await self._arrived.wait()

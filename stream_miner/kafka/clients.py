@@ -2,14 +2,14 @@
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator, Coroutine, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
-from aiokafka.errors import KafkaConnectionError, KafkaError
+from aiokafka.errors import KafkaConnectionError, KafkaError, KafkaTimeoutError, NodeNotReadyError, RequestTimedOutError
 
 from stream_miner.config import Config
 from stream_miner.errors import InputError, ServiceError
@@ -20,6 +20,20 @@ Record = Any
 _T = TypeVar("_T")
 
 FETCH_BYTES = 4 << 20
+
+
+class Unreachable(ServiceError):
+    """No broker answered."""
+
+
+async def patiently(attempt: Callable[[], Awaitable[_T]], go_on: Callable[[], None] = lambda: None) -> _T:
+    """Repeat something that changes nothing until a broker answers, or until `go_on` raises."""
+    while True:
+        try:
+            return await attempt()
+        except (Unreachable, KafkaConnectionError, KafkaTimeoutError, NodeNotReadyError, RequestTimedOutError):
+            await asyncio.sleep(1)
+            go_on()
 
 
 def run(work: Coroutine[Any, Any, _T]) -> _T:
@@ -63,13 +77,16 @@ async def connected(kind: Any, config: Config, **options: Any) -> AsyncIterator[
         try:
             await client.start()
         except KafkaConnectionError:
-            raise ServiceError(
+            raise Unreachable(
                 f"cannot reach Kafka at {config.kafka.bootstrap_servers}; "
                 "start it (`make kafka` runs a local one), or check `bootstrap_servers`, TLS and SASL in [kafka]"
             ) from None
         yield client
     finally:
-        await (client.stop() if hasattr(client, "stop") else client.close())
+        # A consumer lets out the cancellation of any task of its own that had not begun. Keep that from ours.
+        closing = asyncio.create_task(client.stop() if hasattr(client, "stop") else client.close())
+        await asyncio.wait([closing])
+        await (client._client.close() if closing.cancelled() else closing)
 
 
 @asynccontextmanager

@@ -11,7 +11,7 @@ from stream_miner.engine import Engine, Slide
 from stream_miner.errors import ServiceError
 from stream_miner.kafka.checkpoints import Checkpoint, Checkpoints
 from stream_miner.kafka.claims import Claim, Shared
-from stream_miner.kafka.clients import Record, read_until, reader
+from stream_miner.kafka.clients import Record, patiently, read_until, reader
 from stream_miner.kafka.fetches import Fetch
 from stream_miner.kafka.messages import Message, decode_pane, event_messages, rejected_points
 from stream_miner.kafka.pacing import Releases
@@ -100,7 +100,7 @@ class Mining:
         """The panes with their offsets, once it is settled who mines each of their splits."""
         panes, placement = deque((record.offset, decode_pane(record)) for record in records), self._shared.placement
         if lanes := [lane for _, pane in panes for lane in placement.missing(pane.points)]:
-            await placement.place(lanes)
+            await patiently(lambda: placement.place(lanes))
         return panes
 
     def _catch_up(self, panes: deque[tuple[int, Pane]], until_ms: int) -> None:

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from stream_miner.config import Config
-from stream_miner.kafka.clients import connected
+from stream_miner.kafka.clients import connected, patiently
 
 
 class Offsets:
@@ -19,7 +19,7 @@ class Offsets:
         return int((await self._consumer.beginning_offsets([partition]))[partition])
 
     async def ends(self, partitions: Collection[TopicPartition]) -> dict[TopicPartition, int]:
-        return await self._consumer.end_offsets(list(partitions))  # type: ignore[no-any-return]
+        return dict(await patiently(lambda: self._consumer.end_offsets(list(partitions))))
 
     async def committed(self, partitions: Collection[TopicPartition]) -> dict[TopicPartition, int]:
         """Leaves out those that have none. The consumer's own method would ask for them one by one."""

@@ -17,7 +17,7 @@ from stream_miner.errors import InputError, ServiceError
 from stream_miner.kafka.application import Application
 from stream_miner.kafka.checking import check_topics
 from stream_miner.kafka.claims import Claim, Shared, Work
-from stream_miner.kafka.clients import connected
+from stream_miner.kafka.clients import connected, patiently
 from stream_miner.kafka.decoding import Decoding
 from stream_miner.kafka.fetches import Fetch
 from stream_miner.kafka.metrics import Metrics
@@ -73,7 +73,8 @@ class Worker:
             self._ended.set_result(None)
 
     def _end_on_failure(self, task: asyncio.Task[None]) -> None:
-        if not task.cancelled() and (error := task.exception()) and not self._ended.done():
+        error = ServiceError(f"{task.get_coro()!r} was cancelled") if task.cancelled() else task.exception()
+        if error and not self._ended.done():
             self._ended.set_exception(error)
 
     async def _serve(self) -> None:
@@ -88,7 +89,7 @@ class Worker:
     async def _assigned(self, app: Any, assigned: set[Any], **_: Any) -> None:
         shared, partitions = self._shared, sorted(TopicPartition(*partition) for partition in assigned)
         await self._revoked(app, set())  # Faust skips it for a worker that the group dropped
-        shared.counts.update(await partition_counts(shared.config, *shared.config.input_topics))  # they can grow
+        shared.counts.update(await patiently(lambda: partition_counts(shared.config, *shared.config.input_topics)))
         if self._ended.done():
             return
         for partition in self._works.keys() - set(partitions):

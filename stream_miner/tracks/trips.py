@@ -64,7 +64,7 @@ class Cut(NamedTuple):
 
 def cut_trips(tracks: Tracks, points: Points, settings: TripSettings, oldest_ms: int, now_ms: int) -> Cut:
     """Decide a slide's points. New ones before `oldest_ms` are late; `now_ms` times out the held ones."""
-    refusals = _refusals(tracks, points, settings.max_objects, oldest_ms)
+    refusals = _refusals(tracks, points, settings, oldest_ms)
     refused = np.flatnonzero(refusals)
     turned_away = points[refused]
     points = Points.join([tracks.held, points[refusals == 0] if len(refused) else points])
@@ -81,12 +81,13 @@ def cut_trips(tracks: Tracks, points: Points, settings: TripSettings, oldest_ms:
     )
 
 
-def _refusals(tracks: Tracks, points: Points, max_objects: int, oldest_ms: int) -> Ints:
+def _refusals(tracks: Tracks, points: Points, settings: TripSettings, oldest_ms: int) -> Ints:
     """Why each new point is not even looked at, or 0. Where room is short, the lowest keys get it."""
     refusals = (points.time_ms < oldest_ms) * _LATE
-    if len(tracks.last) + len(tracks.held) + min(len(points), len(points.id.values)) > max_objects:
-        known, objects = np.union1d(tracks.last["object"], tracks.held.id.keys), points.id.keys
-        surplus = np.setdiff1d(objects[refusals == 0], known)[max(max_objects - len(known), 0) :]
+    if len(tracks.last) + len(tracks.held) + min(len(points), len(points.id.values)) > settings.max_objects:
+        remembered = tracks.last["object"][tracks.last["time_ms"] >= oldest_ms - 2 * settings.gap_ms]
+        known, objects = np.union1d(remembered, tracks.held.id.keys), points.id.keys
+        surplus = np.setdiff1d(objects[refusals == 0], known)[max(settings.max_objects - len(known), 0) :]
         refusals[np.isin(objects, surplus) & (refusals == 0)] = Reason.too_many_objects
     return refusals
 

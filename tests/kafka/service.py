@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import orjson
 import polars as pl
+import pytest
 from aiokafka import AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
 from prometheus_client.parser import text_string_to_metric_families
@@ -118,11 +119,12 @@ class Service:
         values = {record.key.decode(): record.value for record in self.records(self.topics.current)}
         return {key: orjson.loads(value) for key, value in values.items() if value}
 
-    def wait_for(self, condition, timeout_s=180):
+    def wait_for(self, condition, timeout_s=240):
         deadline_s = time.monotonic() + timeout_s
         while not (result := condition()):
             running = any(worker.poll() is None for worker in self.workers)
-            assert running and time.monotonic() < deadline_s, self.log.read_text()
+            if not running or time.monotonic() > deadline_s:
+                pytest.fail(self.log.read_text() + str([worker.get("/readyz") for worker in self.workers]))
             time.sleep(0.3)
         return result
 

@@ -1,5 +1,6 @@
 """Several workers, several input topics, and backlogs."""
 
+import shutil
 import time
 
 import jsonschema
@@ -33,12 +34,12 @@ def read_with_librdkafka(kafka, topics, is_enough):
     return found
 
 
-def test_two_workers_share_the_splits_and_another_client_reads_their_events(service, fleet):
+def test_two_workers_share_the_splits_and_another_client_reads_their_events(service, fleet, tmp_path):
     kafka = service(f'mining_partitions = 4\n{SPLIT}[miners.together]\nkind = "convoy"\n')
     workers = [kafka.start("worker"), kafka.start("worker")]
     kafka.wait_for(lambda: all(worker.is_ready() and len(worker.metric("waiting_points")) == 2 for worker in workers))
     kafka.send([b"{bad"])
-    kafka.run("replay", fleet[1], fleet[1], "--to-kafka")  # every point twice
+    kafka.run("replay", fleet[1], shutil.copy(fleet[1], tmp_path), "--to-kafka")  # every point twice
     expected = in_order(replayed(fleet[0], kafka.config))
     assert kafka.all_events(len(expected)) == expected
     slides = [worker.metric("events_total", miner="busy", event="slide")[0] for worker in workers]

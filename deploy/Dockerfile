@@ -1,0 +1,17 @@
+# From the project's root: docker build --file deploy/Dockerfile --tag stream-miner:0.1.0 .
+FROM python:3.11-slim-bookworm
+
+RUN useradd --uid 10001 --create-home miner
+WORKDIR /opt/stream-miner
+COPY pyproject.toml constraints.txt README.md ./
+COPY stream_miner stream_miner
+RUN pip install --no-cache-dir --constraint constraints.txt '.[feeds]'
+
+USER 10001
+WORKDIR /home/miner
+ENV NUMBA_CACHE_DIR=/home/miner/kernels
+# Compiles the kernels. A container on another kind of processor compiles them again.
+RUN stream-miner demo --out demo.html && rm demo.html
+
+ENTRYPOINT ["stream-miner"]
+CMD ["worker"]
