@@ -114,11 +114,14 @@ class LogChecker:
         settings = self._reading.settings
         if settings.interval_ms:
             steps = self._count_steps(table, names) if names.time == STEP else numbers(table[names.time])
-            return table.with_columns(pl.Series(names.time, repairs.STEP_ORIGIN_MS + steps * settings.interval_ms))
+            times_ms = repairs.STEP_ORIGIN_MS + pl.Series(names.time, steps) * settings.interval_ms
+            return table.with_columns(times_ms.cast(pl.Int64, strict=False).cast(pl.Datetime("ms", "UTC")))
         times, date = table[names.time], column_for(table.columns, "date", settings.date)
         if isinstance(times.dtype, pl.Categorical | pl.Enum):
             times = times.cast(pl.String)
-        if date and date != names.time and (joined := repairs.with_dates(times, table[date])) is not None:
+        if settings.time_format in ("unix", "spreadsheet") or date == names.time:
+            date = None
+        if date and (joined := repairs.with_dates(times, table[date])) is not None:
             times, self._date = joined, date
         if not self._noted:
             repairs.refuse_rounded(times)
@@ -144,7 +147,7 @@ class LogChecker:
         """The configuration, with what the log itself has settled."""
         config, settings = self._reading.config, self._reading.settings
         shown = self.order.proven or self._layout.date_order or date_order
-        time_format = None if settings.interval_ms else settings.time_format or shown or self.order.harmless
+        time_format = settings.time_format or shown or self.order.harmless
         in_utc = "UTC" if any(mark in plain(names.time) for mark in ("utc", "gmt")) else None
         return config.model_copy(
             update={
@@ -201,7 +204,8 @@ def _as_written(name: str) -> str:
 
 
 def _quote(values: pl.Series, row: int) -> str:
-    return repr((values.slice(row, 1).cast(pl.String) if values.dtype.is_temporal() else values.slice(row, 1))[0])[:50]
+    """A time that is out of range has no Python value, so its number stands for it."""
+    return repr((values.to_physical() if values.dtype.is_temporal() else values)[row])[:50]
 
 
 def _other_columns(table: pl.DataFrame, names: Names) -> dict[str, TextColumn]:

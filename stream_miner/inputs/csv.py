@@ -123,13 +123,17 @@ def parse_rows(
         return
     # Polars treats the start of its input specially, so the body is put under a header of plain names.
     data = (dialect.separator.join(f"c{place}" for place in range(len(columns))) + "\n" + body).encode()
-    table = _read(data, dialect, [*wanted, _SURPLUS], numeric) if numeric else None
-    if table is None:
+    table = _read(data, dialect, [*wanted, _SURPLUS], numeric)
+    if table is None and numeric:
         table = _read(data, dialect, [*wanted, _SURPLUS], ())
     if table is not None and len(table) == lines and not _has_blank_row(table):
         table = table.with_row_index(LINE, first_line)
     else:
         table = _read_forgivingly(data, body, dialect, first_line)
+    if '"' in body and any(f'{mark} "' in body for mark in (dialect.separator, "\n")):
+        table = table.with_columns(
+            pl.col(pl.String).str.replace(r'^ +"(.*)" *$', "$1")
+        )  # to polars, these are no quotes
     yield table.select(LINE, *map(_exactly, wanted), (~_is_blank(_SURPLUS) * int(Reason.malformed)).alias(REASON))
 
 
@@ -173,19 +177,22 @@ def _read(data: bytes, dialect: Dialect, wanted: Sequence[str], numeric: Sequenc
 
 def _read_forgivingly(data: bytes, body: str, dialect: Dialect, first_line: int) -> pl.DataFrame:
     columns = [*dialect.columns, _SURPLUS]
-    table = _read(data, dialect, columns, ())
-    breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True).fill_null(0))
-    if table is not None:
-        separators = pl.all().str.count_matches(dialect.separator, literal=True)
-        swallowed = pl.any_horizontal(pl.all().str.contains("\n") & (separators >= len(columns) - 2)).any()
+    table, lines, values = _read(data, dialect, columns, ()), body.count("\n"), pl.col(pl.String)
+    line = first_line + pl.int_range(pl.len())
+    if table is not None and len(table) != lines:  # some values have several lines
+        breaks = pl.sum_horizontal(values.str.count_matches("\n", literal=True).fill_null(0))
+        separators = values.str.count_matches(dialect.separator, literal=True)
+        swallowed = pl.any_horizontal(values.str.contains("\n") & (separators >= len(columns) - 2)).any()
         rows_swallowed, extra_lines = table.select(swallowed.alias("a"), breaks.sum().alias("b")).row(0)
-        if rows_swallowed or len(table) + extra_lines != body.count("\n"):
+        if rows_swallowed or len(table) + extra_lines != lines:
             table = None
+        else:
+            line += breaks.cum_sum() - breaks
     if table is None:  # a stray quote: only a reading line by line keeps the other rows
         rows = list(_rows(body, dialect.separator, len(columns)))
         table = pl.DataFrame(rows, dict.fromkeys(columns, pl.String), orient="row")
-    line = first_line + pl.int_range(pl.len()) + breaks.cum_sum() - breaks
-    return table.with_columns(line.alias(LINE)).filter(~pl.all_horizontal(map(_is_blank, columns)))
+    table = table.with_columns(line.alias(LINE)).filter(pl.any_horizontal(values.is_not_null()))
+    return table.filter(pl.any_horizontal(values.str.strip_chars().fill_null("") != ""))
 
 
 def _rows(body: str, separator: str, width: int) -> Iterator[list[str | None]]:

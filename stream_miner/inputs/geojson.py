@@ -25,7 +25,7 @@ def _kind(value: Record) -> str:
 
 def crs_of(value: Record) -> str | None:
     """The member that the GeoJSON of 2008 and MF-JSON have, and that GDAL still writes."""
-    crs = value.get("crs")
+    crs = _object(value.get("temporalGeometry")).get("crs") or value.get("crs")
     if crs is None:
         return None
     name = _object(_object(crs).get("properties")).get("name")

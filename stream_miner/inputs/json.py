@@ -13,7 +13,7 @@ from stream_miner.errors import InputError
 from stream_miner.inputs.geojson import crs_of, feature_records, is_feature, lines_without_times
 from stream_miner.inputs.geometry import GEOMETRY_NAMES
 from stream_miner.inputs.names import Names, candidates, find
-from stream_miner.inputs.records import MAX_DEPTH, Record, paths_in, paths_of, table_of
+from stream_miner.inputs.records import MAX_DEPTH, Record, paths_in, paths_of, table_of, transposed
 from stream_miner.inputs.rows import LINE, MAX_LINE_BYTES, ROWS_A_TABLE, Layout, Reading, Rows
 from stream_miner.inputs.sources import NotALogError, Source
 from stream_miner.inputs.table import REASON
@@ -21,6 +21,10 @@ from stream_miner.inputs.wire.fields import Path
 from stream_miner.tracks.reasons import Reason
 
 MAX_DOCUMENT_BYTES = 256 << 20
+MAX_DOCUMENT_VALUES = 20_000_000
+"""Parsed, a value takes far more memory than its two or three bytes."""
+
+_FIELDS_A_TABLE, _BYTES_A_TABLE = 2_000_000, 32 << 20
 
 _LINE_SUFFIXES = (".ndjson", ".jsonl", ".geojsonl", ".geojsons")
 _RECORD_SEPARATOR = "\x1e"
@@ -44,7 +48,7 @@ def read_json(source: Source, reading: Reading) -> Iterator[Rows]:
         items = enumerate(finder.in_value(_document("".join(head) + text.read(MAX_DOCUMENT_BYTES))), 1)
     chosen = {role: name for role in Names._fields if (name := getattr(reading.settings, role))}
     paths: dict[str, Path] = {}
-    while batch := list(islice(items, ROWS_A_TABLE)):
+    while batch := _next_batch(items, finder):
         layout, first = finder.layout(container), not paths
         records = [record if isinstance(record, dict) else {} for _, record in batch]
         paths |= paths_of(records, [*chosen.values(), *reading.config.attributes])
@@ -65,6 +69,17 @@ def read_json(source: Source, reading: Reading) -> Iterator[Rows]:
             pl.Series(LINE, [number for number, _ in batch]), pl.Series(REASON, reasons, pl.Int64)
         )
         yield Rows(source.name, table, layout, lambda number: f"{source.name} {unit} {number}")
+
+
+def _next_batch(items: Iterator[_Item], finder: "_Finder") -> list[_Item]:
+    """Shorter where records are wide or long, so that it takes a bounded memory."""
+    batch, fields, limit_bytes = [], 0, finder.read_bytes + _BYTES_A_TABLE
+    for item in islice(items, ROWS_A_TABLE):
+        batch.append(item)
+        fields += len(item[1]) if isinstance(item[1], dict) else 0
+        if fields > _FIELDS_A_TABLE or finder.read_bytes > limit_bytes:
+            break
+    return batch
 
 
 def _is_a_document_a_line(head: list[str]) -> bool:
@@ -91,8 +106,9 @@ def _parsed(line: str) -> Any:
 
 
 def _document(text: str) -> Any:
-    if len(text) > MAX_DOCUMENT_BYTES:
-        raise InputError(f"a JSON document may have {MAX_DOCUMENT_BYTES >> 20} MiB; save it as NDJSON, a point a line")
+    if len(text) > MAX_DOCUMENT_BYTES or sum(map(text.count, ",[{")) > MAX_DOCUMENT_VALUES:
+        limits = f"{MAX_DOCUMENT_BYTES >> 20} MiB and {MAX_DOCUMENT_VALUES:,} values"
+        raise InputError(f"a JSON document may have {limits}; save it as NDJSON, with a point on each line")
     if text.startswith("{\n") and "\n}\n{\n" in text:  # indented objects one after another, as jq prints them
         text = "[" + text.replace("\n}\n{\n", "\n},\n{\n") + "]"
     try:
@@ -108,6 +124,7 @@ class _Finder:
         self._label, self._settings = label, reading.settings
         self.format: str | None = None
         self._crs: str | None = None
+        self.read_bytes = 0
         self._features = 0
         self._points: dict[tuple[str, ...], bool] = {}
 
@@ -127,6 +144,7 @@ class _Finder:
                     pass
                 yield number, Reason.too_large
             elif not line.isspace():
+                self.read_bytes += len(line)
                 for record in self.in_value(_parsed(line)):
                     yield number, record
 
@@ -138,8 +156,12 @@ class _Finder:
             yield Reason.malformed
         elif len(value) > MAX_COLUMNS:
             yield Reason.too_large
+        elif value.get("type") == "FeatureCollection" and value.get("features") == []:
+            return
         elif is_feature(value):
             yield from self._in_feature(value)
+        elif (records := self._by_column(value) if depth == 0 else None) is not None:
+            yield from records
         elif self._is_point(value) or not (inner := self._wrapped(value, depth)):
             yield {**inherited, **value} if inherited else value
         else:
@@ -147,8 +169,15 @@ class _Finder:
             # A wrapper's fields count only if `[input]` names them: its `id` may well be a request's.
             named = filter(None, (find(value, name) for name in (self._settings.id, self._settings.trip) if name))
             inherited = {**(inherited or {}), **{name: value[name] for name in named}}
-            for records in inner:
-                yield from self.in_value(records, depth + 1, inherited)
+            for array in inner:
+                yield from self.in_value(array, depth + 1, inherited)
+
+    def _by_column(self, value: Record) -> Iterator[Record] | None:
+        """A table that is stored a column at a time, as pandas writes one by default."""
+        if not self._is_point(value) or not {list, dict}.intersection(map(type, value.values())):
+            return None
+        lat = find(value, self._settings.lat) if self._settings.lat else next(iter(candidates(value, "lat")), None)
+        return transposed(value, lat) if lat else None
 
     def _is_point(self, value: Record) -> bool:
         fields = tuple(value)

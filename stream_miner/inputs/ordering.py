@@ -96,8 +96,7 @@ class Sorter:
         elif self._gathered:
             self._blocks.append(_Block.of(self._take_run()))
         if not self._blocks:
-            causes = [self._tally.explain(reason) for reason, _ in self._tally.rejected.most_common(1)]
-            raise InputError(f"there is no usable point: {causes[0] if causes else 'the log is empty'}")
+            raise InputError(f"there is no usable point: {_cause(self._tally)}")
         self._drop_strays()
         keys, counts = map(np.concatenate, zip(*self._objects, strict=True))
         self._tally.objects = int(np.count_nonzero(np.bincount(np.unique(keys, return_inverse=True)[1], counts)))
@@ -149,6 +148,13 @@ class Sorter:
             if not stray.all():
                 blocks.append(self._store(points[~stray]) if len(self._blocks) > 1 else _Block.of(points[~stray]))
         self._blocks = blocks
+
+
+def _cause(tally: Tally) -> str:
+    for reason, _ in tally.rejected.most_common(1):
+        cure = "; set `input.time_format`, or `input.interval` if there is no clock" * (reason == Reason.bad_time)
+        return tally.explain(reason) + cure
+    return "the log is empty"
 
 
 def count_rejected(tally: Tally, points: Points, reasons: Ints) -> None:

@@ -22,6 +22,24 @@ def paths_in(record: Record, parent: Path = ()) -> Iterator[Path]:
             yield from paths_in(value, (*parent, name))
 
 
+def transposed(table: Record, lat: str) -> Iterator[Record] | None:
+    """The rows, if the latitude is a column. A plain value is the same in every row.
+
+    >>> list(transposed({"id": "a", "lat": [1, 2], "tags": []}, "lat"))
+    [{'id': 'a', 'lat': 1}, {'id': 'a', 'lat': 2}]
+    """
+    model = table[lat]
+    if type(model) not in (list, dict) or (type(model) is dict and not all(map(str.isdecimal, model))):
+        return None
+    shared = {name: value for name, value in table.items() if type(value) not in (list, dict)}
+    columns = {
+        name: values if type(values) is list else list(map(values.get, model))
+        for name, values in table.items()
+        if type(values) is type(model) and len(values) == len(model)
+    }
+    return (shared | dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+
+
 def paths_of(records: list[Record], named: Iterable[str]) -> dict[str, Path]:
     """By name. One record of each shape is looked into; a path that the settings name need only begin right."""
     shapes = dict(zip(map(tuple, records), records, strict=True))

@@ -13,6 +13,7 @@ from stream_miner.kernels import Floats
 STEP_ORIGIN_MS = 946_684_800_000
 """A log with no clock begins on 1 January 2000."""
 
+_IF_SECONDS = 'if they are seconds, set `input.time_format = "unix"`'
 _CLOCK = r"^\d\d?[:.h]\d\d"
 _ROUNDED = r"^\d[.,]\d{1,8}E\+\d\d$"
 
@@ -33,7 +34,8 @@ def with_dates(times: pl.Series, dates: pl.Series) -> pl.Series | None:
     elif _mostly(sample.str.contains(r"^\d{1,6}(\.\d+)?$")):
         if not (times.dtype == pl.String and sample.str.contains(compact).all()):
             raise InputError(
-                f"{times.name!r} has numbers such as {sample[0]!r} beside the dates; write them as 08:00:15"
+                f"{times.name!r} has numbers such as {sample[0]!r} beside the dates; write them as 08:00:15, "
+                f"or {_IF_SECONDS}"
             )
         clocks = texts_of(times).str.replace(compact, "$1:$2:$3$4")
     else:
@@ -106,14 +108,13 @@ def refuse_days(times: pl.Series) -> None:
     values = values[np.isfinite(values)]
     if 2 * len(values) <= len(sample):
         return
-    cure = 'if they are seconds, set `input.time_format = "unix"`'
     if ((values > 32_874) & (values < 73_051)).all() and (values % 1).any():  # 1990 to 2099
         raise InputError(
             f"{times.name!r} has numbers such as {values[0]:.5f}; if they are a spreadsheet's days, set "
-            f'`input.time_format = "spreadsheet"`, and {cure}'
+            f'`input.time_format = "spreadsheet"`, and {_IF_SECONDS}'
         )
     if ((values > 1990_00_00) & (values < 2100_00_00) & (values // 100 % 100 <= 12) & (values % 100 <= 31)).all():
-        raise InputError(f"{times.name!r} has dates such as {values[0]:.0f} with no time of day; {cure}")
+        raise InputError(f"{times.name!r} has dates such as {values[0]:.0f} with no time of day; {_IF_SECONDS}")
 
 
 class PositionSigns:

@@ -166,6 +166,7 @@ SAMPLES = {
     "log.gpx": GPX,
     "log.ndjson": TABLE.write_ndjson(),
     "log.json": {"data": RECORDS},
+    "columns.json": TABLE.to_dict(as_series=False),
     "log.geojson": collection(
         *POINT_FEATURES, feature("MultiLineString", [LINE], times=[TIMES]), crs={"properties": {"name": "EPSG:4258"}}
     ),

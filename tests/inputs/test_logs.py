@@ -28,6 +28,7 @@ from tests.inputs.logs import CLEAN, ROWS, TABLE, read_paths, write
         CLEAN.replace("\n", ",\n"),
         CLEAN.replace(",", "|").rstrip(),
         CLEAN.replace(",", " "),
+        TABLE.write_csv(quote_style="always").replace(",", ", ").replace('\n"7', '\n "7'),
         "sep=;\n" + CLEAN.replace(",", ";"),
         'Report "January, 2024\nlat and lon are in degrees\n' + CLEAN,
         CLEAN.replace("id,time,lat,lon", "Device,Time (UTC),Latitude (°),Longitude [deg]"),
