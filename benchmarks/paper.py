@@ -34,10 +34,12 @@ RIVAL_CAP_S = 4
 MEASURED_PATTERNS = 500
 """A sample of the rival's patterns is enough for its distance from the roads."""
 
+TRUCKS = {"columns": ["id", "time", "lon", "lat"], "interval": "30s"}
+"""The log has no clock: its second column counts fixes."""
 LOGS = {
-    "porto": ("Porto", PORTO),
-    "trucks": ("Trucks", DATA / "trucks" / "trucks_276_lonlat.tar.gz"),
-    "gotrack": ("Go!Track", DATA / "gotrack" / "go_track_trackspoints.csv"),
+    "porto": ("Porto", PORTO, {}),
+    "trucks": ("Trucks", DATA / "trucks" / "trucks_276_lonlat.tar.gz", TRUCKS),
+    "gotrack": ("Go!Track", DATA / "gotrack" / "go_track_trackspoints.csv", {}),
 }
 UNPLANTED = {"routes": 0, "convoys": 0, "sequences": 0}
 SIMULATED = {
@@ -126,9 +128,9 @@ def experiment(title, points, roads=None):
 
 def main(parts=()):
     our_lines(simulate(Scenario(vehicles=40)).points, 60, "5%")  # loads the kernels
-    for name, (title, path) in LOGS.items():
+    for name, (title, path, settings) in LOGS.items():
         if name in parts or not parts:
-            experiment(title, read(path))
+            experiment(title, read(path, input=settings))
     for name, (title, scenario) in SIMULATED.items():
         if name in parts or not parts:
             fleet = simulate(scenario)

@@ -54,10 +54,11 @@ def near_miss(
     window = thinned(busiest(points, size_ms))
     # If the whole log proves too slow, its busiest window still says something.
     for excerpt in [window] if sliding else [log, window][: 1 + (len(window.points) < len(log.points) / 2)]:
-        probe, causes = Probe(excerpt, config, Budget(seconds)), []
+        probe, causes = Probe(excerpt, config, Budget(seconds), sliding=sliding), []
         with suppress(OutOfTime):
-            if probe.mine(settings):  # also where a share, in a part of the log, is of fewer trips
-                return _between_slides(probe, settings) if sliding and excerpt.one_in == 1 else None
+            if probe.mine(settings):  # an excerpt has fewer trips for a share to be of, and cuts some short
+                exact = sliding and excerpt.one_in == 1 and getattr(settings, "visit", "") != "trip_ends"
+                return _between_slides(probe, settings) if exact else None
             for cause in islice(_causes(probe, settings, points if sliding else None), _MOST_CAUSES):
                 causes.append(cause)
                 probe.budget.shorten(_FURTHER_CAUSE_S)
@@ -98,7 +99,9 @@ def _longer_window(probe: Probe, settings: MinerSettings, points: Points) -> Ite
     for times in (2, 6, 24):
         probe.budget.check()
         excerpt = thinned(busiest(points, times * size_ms))
-        if len(excerpt.points) > seen and (found := Probe(excerpt, probe.config, probe.budget).mine(settings)):
+        if len(excerpt.points) > seen and (
+            found := Probe(excerpt, probe.config, probe.budget, sliding=True).mine(settings)
+        ):
             now, longer = spelling.duration(size_ms), spelling.duration(times * size_ms)
             yield f"the window is {now} and one of {longer} finds {_how_many(found)}"
             return

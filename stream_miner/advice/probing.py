@@ -10,7 +10,7 @@ from stream_miner.config import Config
 from stream_miner.config.miners import MinerSettings, SequenceSettings
 from stream_miner.config.units import Threshold
 from stream_miner.engine.lanes import Lanes
-from stream_miner.engine.logs import log_span
+from stream_miner.engine.logs import log_span, replay_points
 from stream_miner.miners.interface import Json
 from stream_miner.tracks.points import FOREVER_MS, NO_TRIP
 from stream_miner.tracks.trips import Tracks, cut_trips
@@ -54,8 +54,8 @@ class Found(NamedTuple):
 class Probe:
     """The excerpt is cleaned once, and each probe takes it as one window."""
 
-    def __init__(self, excerpt: Excerpt, config: Config, budget: Budget) -> None:
-        self.excerpt, self.config, self.budget = excerpt, config, budget
+    def __init__(self, excerpt: Excerpt, config: Config, budget: Budget, *, sliding: bool) -> None:
+        self.excerpt, self.config, self.budget, self._sliding = excerpt, config, budget, sliding
         self._window = log_span(excerpt.points, config.window.slide_ms)
         self._fixes = cut_trips(Tracks(), excerpt.points, config.trips, self._window.start_ms, FOREVER_MS).fixes
         trips = self._fixes.rows["trip"]
@@ -65,17 +65,30 @@ class Probe:
 
     def mine(self, settings: MinerSettings) -> Found:
         self.budget.check()
-        config = self.config.model_copy(update={"miners": {"probe": settings}})
-        events = Lanes(config, "probe", live=False).mine_whole(self._fixes, self._window)
+        # A window's end finishes no trip, as a log's end does. But convoys count that parted earlier in it.
+        live = self._sliding and isinstance(settings, SequenceSettings)
+        events = Lanes(self._with(settings), "probe", live=live).mine_whole(self._fixes, self._window)
         found = [event["properties"] for event in events]
         excessive = any(event.get("truncated") or event.get("overloaded") for event in found)
         return Found([event for event in found if event["event"] == "appeared"], excessive)
+
+    def appears_in_replay(self, settings: MinerSettings) -> bool:
+        for slide in replay_points(self.excerpt.points, self._with(settings)):
+            if any(event["properties"]["event"] == "appeared" for event in slide.events):
+                return True
+            self.budget.check()
+        return False
+
+    def _with(self, settings: MinerSettings) -> Config:
+        return self.config.model_copy(update={"miners": {"probe": settings}})
 
     def changed(self, settings: Settings, **fields: Any) -> Settings:
         copy = settings.model_copy(update=fields)
         if isinstance(copy, SequenceSettings) and fields.keys() & {"radius_m", "query"}:
             from stream_miner.query import compile_query
 
+            if "radius_m" in fields:
+                copy._compiled = None  # or its places would be used again
             copy._compiled = compile_query(copy.query, copy, self.config)
         return copy
 

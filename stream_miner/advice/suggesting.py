@@ -1,7 +1,8 @@
 """A configuration for a log: first guesses from its sampling, then thresholds that were seen to find patterns.
 
 Each miner has a ladder of settings from strict to loose, and gets the first that finds a useful number of patterns in
-the busiest window. Going down from the top keeps clear of the settings at which mining is slow.
+the busiest window, and that also finds some when the log is mined whole and when it is replayed. Going down from the
+top keeps clear of the settings at which mining is slow.
 """
 
 from collections.abc import Iterable, Iterator
@@ -61,9 +62,7 @@ def suggest(points: Points, sampling: Sampling, config: Config, seconds: float =
     trips = _trips(sampling, config.trips, suggestion.notes)
     config = config.model_copy(update={"trips": TripSettings.model_validate(trips)})
     window, probe = _window(points, sampling, config)
-    # `mine` takes a whole log, where the same share is of more trips and may be out of reach.
-    log = longest(points, probe.config.window.size_ms)
-    whole = Probe(log, probe.config, probe.budget) if len(log.points) > len(probe.excerpt.points) else None
+    whole = Probe(longest(points, probe.config.window.size_ms), probe.config, probe.budget, sliding=False)
     ladders = {
         "routes": _routes(sampling, probe.trips),
         "convoys": _convoys(sampling, probe.config.window.slide_ms),
@@ -71,7 +70,7 @@ def suggest(points: Points, sampling: Sampling, config: Config, seconds: float =
     }
     miners = {}
     for name, ladder in ladders.items():
-        probe.budget = Budget(seconds)
+        probe.budget = whole.budget = Budget(seconds)
         table, suggestion.found[name] = _first_useful(ladder, probe, whole)
         if table:
             miners[name] = table
@@ -99,37 +98,31 @@ def _window(points: Points, sampling: Sampling, config: Config) -> tuple[Json, P
         table = {"size": size, "slide": slide}
         window = WindowSettings.model_validate(table)
         inside = busiest(points, window.size_ms)
-        probe = Probe(thinned(inside), config.model_copy(update={"window": window}), Budget(0))
+        probe = Probe(thinned(inside), config.model_copy(update={"window": window}), Budget(0), sliding=True)
         enough = probe.trips >= _ENOUGH_TRIPS or probe.excerpt.one_in > 1 or len(inside) > 0.8 * len(points)
         if enough and window.size_ms >= _ENOUGH_FIXES * sampling.interval_ms:
             break
     return table, probe
 
 
-def _first_useful(ladders: Iterable[Iterable[Json]], probe: Probe, whole: Probe | None) -> tuple[Json | None, int]:
+def _first_useful(ladders: Iterable[Iterable[Json]], probe: Probe, whole: Probe) -> tuple[Json | None, int]:
     """Failing that, the rung with the most patterns. Once a ladder has found any, the later ones are not tried."""
-    best: tuple[Json | None, int] = None, 0
+    best, most = None, 0
     with suppress(OutOfTime):
         for ladder in ladders:
             for table in ladder:
-                settings = _settings(table, probe)
-                found = probe.mine(settings)
-                if found.excessive or len(found.patterns) > _MANY:
-                    return best if best[0] or not found.patterns else (table, len(found.patterns))
-                if len(found.patterns) > best[1]:
-                    best = table, len(found.patterns)
-                if len(found.patterns) >= _FEW and _carries_over(settings, probe, whole):
-                    return table, len(found.patterns)
-            if best[0]:
+                found = probe.mine(settings := _settings(table, probe))
+                count = len(found.patterns)
+                if most and count > _MANY:
+                    break
+                # What holds for one rung holds for the looser ones below it.
+                if count > most and (most or (whole.mine(settings) and whole.appears_in_replay(settings))):
+                    best, most = table, count
+                if most >= _FEW or found.excessive:
+                    break
+            if most:
                 break
-    return best
-
-
-def _carries_over(settings: MinerSettings, probe: Probe, whole: Probe | None) -> bool:
-    if whole is None or not getattr(settings, "min_support", Threshold()).share:
-        return True
-    whole.budget = probe.budget
-    return bool(whole.mine(settings))
+    return best, most
 
 
 def _settings(table: Json, probe: Probe) -> MinerSettings:

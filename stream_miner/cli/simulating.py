@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from stream_miner.advice.spelling import as_toml, counted, relative_path
 from stream_miner.cli.display import compile_notice, progress_bar, say
@@ -15,14 +15,16 @@ from stream_miner.config.units import parse_distance_m, parse_duration_ms
 from stream_miner.errors import InputError
 from stream_miner.outputs.files import check_output, replacing
 from stream_miner.simulate import Scenario, Simulation
-from stream_miner.simulate.faults import with_faults
+from stream_miner.simulate.faults import FaultyRun
 from stream_miner.simulate.files import LOG_SUFFIXES, write_log, write_places, write_truth
 from stream_miner.simulate.maps import read_roads
 from stream_miner.simulate.miners import miners_for
 from stream_miner.tracks.points import Points
 
-MAX_WRITTEN, MAX_PUBLISHED = 2_000_000_000, 50_000_000
-"""Points. Those for Kafka are held in memory."""
+if TYPE_CHECKING:
+    from stream_miner.inputs.ordering import Log
+
+MAX_POINTS = 2_000_000_000
 
 
 class Outputs(NamedTuple):
@@ -50,30 +52,28 @@ def simulate(outputs: Outputs, config_file: Path | None, spelled: Spelled, fault
     config = load_config(config_file)
     _check(outputs, [*config.files, *map(Path, filter(None, [config_file, spelled.roads]))])
     scenario = _scenario(spelled, config, plain)
-    most = MAX_PUBLISHED if outputs.to_kafka else MAX_WRITTEN
-    if (count := scenario.vehicles * (scenario.duration_ms // scenario.interval_ms)) > most:
-        raise InputError(f"that is {count:,} points and the limit is {most:,}; lower --vehicles or --duration")
+    if scenario.most_points > MAX_POINTS:
+        sizes = f"that is {scenario.most_points:,} points and the limit is {MAX_POINTS:,}"
+        raise InputError(f"{sizes}; lower --vehicles or --duration, or raise --interval")
     if not 0 <= faults <= 1:
         raise InputError("--faults must be from 0 to 1")
     with compile_notice():
         simulation = Simulation(scenario)
-        _write_setting(simulation, outputs)
+        _write_places_and_settings(simulation, outputs)
+        run = FaultyRun(simulation, faults, in_time_order=outputs.to_kafka)
         if outputs.log:
-            with progress_bar("Simulating", simulation.total_points) as done:
-                write_log(_batches(simulation, faults, False, done), outputs.log)
+            _write(run, outputs.log)
         else:
-            from stream_miner.cli.remote import publish_points
+            from stream_miner.cli.remote import publish_log
 
-            publish_points(Points.join(list(_batches(simulation, faults, True, lambda _: None))), config, outputs.speed)
+            publish_log(cast("Log", run), config, outputs.speed)
     truth = simulation.truth()
     if outputs.truth:
         write_truth(truth, outputs.truth)
-    points = (
-        f"{simulation.total_points:,} points of {counted(scenario.vehicles, 'vehicle')}{', and faults,' * (faults > 0)}"
-    )
+    points = f"{simulation.count:,} points of {counted(scenario.vehicles, 'vehicle')}{', and faults,' * (faults > 0)}"
     say(f"Wrote {points} to {outputs.log}" if outputs.log else f"Published {points} to {config.name}.points")
-    planted = {"route": truth.routes, "convoy": truth.convoys, "sequence": truth.sequences}
-    say(f"Planted {', '.join(counted(len(patterns), kind) for kind, patterns in planted.items())}")
+    planted = {"route": len(truth.routes), "convoy": len(truth.convoys), "sequence": len(truth.sequences)}
+    say(f"Planted {', '.join(counted(count, kind) for kind, count in planted.items())}")
 
 
 def _check(outputs: Outputs, taken: list[Path]) -> None:
@@ -117,14 +117,19 @@ def _roads(name: str, config: Config) -> Layer:
     return config.layers[name].content if name in config.layers else read_roads(Path(name))
 
 
-def _batches(simulation: Simulation, faults: float, in_order: bool, done: Callable[[int], None]) -> Iterator[Points]:
-    random, count = simulation.scenario.random("faults"), 0
-    for points in simulation.batches():
-        yield with_faults(points, faults, random, in_time_order=in_order) if faults else points
-        done(count := count + len(points))
+def _write(run: FaultyRun, path: Path) -> None:
+    with progress_bar("Simulating", run.count) as done:
+
+        def batches() -> Iterator[Points]:
+            count = 0
+            for points in run.batches():
+                yield points
+                done(count := count + len(points))
+
+        write_log(batches(), path)
 
 
-def _write_setting(simulation: Simulation, outputs: Outputs) -> None:
+def _write_places_and_settings(simulation: Simulation, outputs: Outputs) -> None:
     """Before the points, so that a worker can start on them while a slow replay is published."""
     if outputs.places:
         write_places(simulation.places, outputs.places)

@@ -24,7 +24,7 @@ _LOOSEN_GROUPS = "lower its `min_members`, `min_tiles`, `min_bins` or `min_place
 def say_rows(tally: Tally, outcome: str) -> None:
     for columns in sorted(tally.columns):
         say(f"Read the columns: {columns}")
-    rows = f"{tally.rows:,} rows of {tally.objects:,} objects"
+    rows = f"{counted(tally.rows, 'row')} of {counted(tally.objects, 'object')}"
     say(f"{rows}: {tally.accepted:,} {outcome}, {tally.rejected.total():,} rejected")
     for reason, _ in tally.rejected.most_common():
         say(f"  {tally.explain(reason)}")

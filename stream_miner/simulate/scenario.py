@@ -9,6 +9,7 @@ from stream_miner.config.layers import Layer
 from stream_miner.errors import InputError
 from stream_miner.tracks.clock import DAY_MS
 
+MAX_CONVOYS, MAX_VEHICLE_HOURS = 1000, 10_000_000
 _LIMITS = {
     "vehicles": (1, 1_000_000, "1 to 1,000,000"),
     "duration_ms": (1000, 366 * DAY_MS, "1s to 366d"),
@@ -19,7 +20,7 @@ _LIMITS = {
     "noise_m": (0, 1000, "0m to 1km"),
     "operators": (0, 1000, "0 to 1,000"),
     "routes": (0, 20, "0 to 20"),
-    "convoys": (0, 10_000, "0 to 10,000"),
+    "convoys": (0, MAX_CONVOYS, f"0 to {MAX_CONVOYS:,}"),
     "sequences": (0, 8, "0 to 8"),
     "wandering": (0, 1, "0 to 1"),
 }
@@ -61,6 +62,8 @@ class Scenario:
             raise InputError("centre must be a latitude within 80° of the equator, and a longitude")
         if self.interval_ms > self.duration_ms:
             raise InputError("duration must be at least interval, so that every vehicle reports")
+        if self.vehicles * self.duration_ms > MAX_VEHICLE_HOURS * 3_600_000:
+            raise InputError(f"vehicles times duration must be at most {MAX_VEHICLE_HOURS:,} hours")
         if self.operators > self.vehicles:
             raise InputError("there must be a vehicle for each of the operators")
 
@@ -69,8 +72,13 @@ class Scenario:
         return self.start_ms + self.duration_ms
 
     @property
+    def most_points(self) -> int:
+        """Exact if the duration is a whole number of intervals."""
+        return self.vehicles * -(-self.duration_ms // self.interval_ms)
+
+    @property
     def width_m(self) -> float:
-        """The built-in city's: 8 km for 200 vehicles, 15 km for 2,000 and 26 km for 10,000."""
+        """The built-in city's: 9 km for 200 vehicles, 16 km for 2,000 and 26 km for 10,000."""
         return 1000 * (self.city_km or min(4 + 0.55 * math.pow(self.vehicles, 0.4), 60))
 
     def random(self, purpose: str) -> np.random.Generator:

@@ -13,7 +13,7 @@ from stream_miner.simulate.driving import CONVOY_SLOWNESS, NONE, VEHICLE, Report
 from stream_miner.simulate.maps import roads_of
 from stream_miner.simulate.planting import course, named_places, plant, stops_of
 from stream_miner.simulate.roads import Roads
-from stream_miner.simulate.scenario import Scenario
+from stream_miner.simulate.scenario import MAX_CONVOYS, Scenario
 from stream_miner.simulate.truth import Place, PlantedConvoy, PlantedRoute, PlantedSequence, Truth
 from stream_miner.tracks.points import Points
 from stream_miner.tracks.texts import TextColumn
@@ -37,16 +37,18 @@ class Fleet:
 
 def simulate(scenario: Scenario) -> Fleet:
     """The whole run in memory. `Simulation` gives a longer one in batches."""
-    if scenario.vehicles * (scenario.duration_ms // scenario.interval_ms) > MAX_POINTS_AT_ONCE:
+    if scenario.most_points > MAX_POINTS_AT_ONCE:
         raise InputError(
             f"over {MAX_POINTS_AT_ONCE:,} points are too many to hold; use fewer vehicles or a shorter run"
         )
     simulation = Simulation(scenario)
-    points = next(simulation.batches(simulation.total_points))
+    points = next(simulation.batches(simulation.count))
     return Fleet(points, simulation.places, simulation.truth(), simulation.roads)
 
 
 class Simulation:
+    """A log that is made as it is read. `engine.logs.replay_log` takes one."""
+
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
         if scenario.roads:
@@ -60,7 +62,8 @@ class Simulation:
         self._vehicles = self._line_up()
         self.places = named_places(self._world)
         rounds, rest_ms = divmod(scenario.duration_ms, scenario.interval_ms)
-        self.total_points = rounds * scenario.vehicles + int(np.count_nonzero(self._vehicles["phase_ms"] < rest_ms))
+        self.count = rounds * scenario.vehicles + int(np.count_nonzero(self._vehicles["phase_ms"] < rest_ms))
+        self.first_ms, self.last_ms = self._time_ms(0), self._time_ms(self.count - 1)
 
     def batches(self, size: int = _BATCH_POINTS) -> Iterator[Points]:
         """The run from its start, in time order. The points do not depend on `size`, and memory only on it."""
@@ -68,8 +71,8 @@ class Simulation:
         trackers = Trackers(scenario.interval_ms, float(scenario.noise_m))
         operators = TextColumn.of(_numbered("operator", scenario.operators))
         self._world.plans["completed"] = 0
-        for first in range(0, self.total_points, size):
-            count = min(size, self.total_points - first)
+        for first in range(0, self.count, size):
+            count = min(size, self.count - first)
             out = Reports(first, np.empty(count, np.int64), np.empty(count), np.empty(count), np.empty(count, np.int64))
             report(self._world, vehicles, trackers, out)
             numbers = np.arange(first, first + count) % scenario.vehicles
@@ -89,6 +92,10 @@ class Simulation:
         ]
         convoys = [outing for number in range(len(self._teams)) for outing in self._outings(number)]
         return Truth(routes, sorted(convoys, key=lambda convoy: convoy.start_ms), sequences)
+
+    def _time_ms(self, row: int) -> int:
+        turn, number = divmod(row, self.scenario.vehicles)
+        return self.scenario.start_ms + turn * self.scenario.interval_ms + int(self._vehicles["phase_ms"][number])
 
     def _outings(self, number: int) -> Iterator[PlantedConvoy]:
         """With their times cut to the run."""
@@ -131,7 +138,8 @@ def _teams(scenario: Scenario) -> list[Ints]:
     random, operators = scenario.random("teams"), max(scenario.operators, 1)
     free = [random.permutation(np.arange(first, scenario.vehicles, operators)) for first in range(operators)]
     teams = []
-    for number in range(math.ceil(scenario.vehicles / 40) if scenario.convoys is None else scenario.convoys):
+    usual = min(math.ceil(scenario.vehicles / 40), MAX_CONVOYS)
+    for number in range(usual if scenario.convoys is None else scenario.convoys):
         team, free[number % operators] = np.split(free[number % operators], [random.integers(2, 6)])
         if len(team) >= 2:
             teams.append(team)
