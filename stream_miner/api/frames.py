@@ -1,6 +1,7 @@
 """Other libraries' tables as polars tables. None of those libraries is imported unless the table is one of its own."""
 
 import sys
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -98,16 +99,21 @@ def _from_pandas(table: Any, config: Config) -> tuple[pl.DataFrame, Config]:
 def _series(values: Any) -> pl.Series:
     import pyarrow
 
-    try:
-        return pl.Series(pyarrow.array(values, from_pandas=True))
-    except (pyarrow.ArrowException, OverflowError, pl.exceptions.PolarsError):  # of several types, as in a dirty log
-        return pl.Series(list(map(str, values)), dtype=pl.String).set(pl.Series(np.asarray(values.isna())), None)
+    with suppress(pyarrow.ArrowException, OverflowError, pl.exceptions.PolarsError):
+        array = pyarrow.array(values, from_pandas=True)
+        if not isinstance(array.type, pyarrow.BaseExtensionType):
+            return pl.Series(array)
+    # Values of several types, as in a dirty log, or of one that polars lacks, such as UUID.
+    return pl.Series(list(map(str, values)), dtype=pl.String).set(pl.Series(np.asarray(values.isna())), None)
 
 
 def _from_arrow(table: Any, config: Config) -> tuple[pl.DataFrame, Config]:
     import pyarrow
 
-    table = pyarrow.table(table)
+    try:
+        table = pyarrow.table(table)
+    except pyarrow.ArrowInvalid as error:
+        raise TypeError(f"this {type(table).__name__} is not a table: {error}") from None
     kinds = [(field.metadata or {}).get(b"ARROW:extension:name", b"") for field in table.schema]
     if not any(kind.startswith(b"geoarrow.") for kind in kinds):
         return pl.DataFrame(table), config

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from types import SimpleNamespace
+from uuid import UUID
 
 import geopandas
 import orjson
@@ -193,6 +194,13 @@ def test_bad_input_raises_at_the_call_and_names_the_cause(call, data, config, sa
 def test_an_unknown_kind_of_data_is_a_type_error():
     with pytest.raises(TypeError, match="got dict"):
         stream_miner.mine({"id": []})
+    with pytest.raises(TypeError, match="Series is not a table"):
+        stream_miner.mine(table()["lat"])
+
+
+def test_ids_that_are_python_objects_are_their_text():
+    [convoy] = stream_miner.mine(table().head(80).assign(id=[UUID(int=1)] * 40 + [UUID(int=2)] * 40), TABLES)
+    assert convoy["properties"]["members"] == [str(UUID(int=1)), str(UUID(int=2))]
 
 
 def test_a_missing_geopandas_names_its_extra(monkeypatch):

@@ -22,28 +22,34 @@ _OCCUPANCIES = {number: name for name, number in gtfs_realtime_pb2.VehiclePositi
 
 
 @cache
-def _feed_message() -> Any:
+def _feed_message(*, only_to_count: bool = False) -> Any:
     """The official schema less every list but the entities, so that predictions and alerts stay unparsed bytes."""
     schema = descriptor_pb2.FileDescriptorProto.FromString(gtfs_realtime_pb2.DESCRIPTOR.serialized_pb)
     for kind in schema.message_type:
         for field in [field for field in kind.field if field.label == field.LABEL_REPEATED and field.name != "entity"]:
             kind.field.remove(field)
+        for field in [field for field in kind.field if field.name == "entity" and only_to_count]:
+            field.type = field.TYPE_BYTES
+            field.ClearField("type_name")
     pool = descriptor_pool.DescriptorPool()
     pool.Add(schema)
     return message_factory.GetMessageClass(pool.FindMessageTypeByName("transit_realtime.FeedMessage"))
 
 
 def unpack(message: bytes, received_ms: int | None = None) -> Refusal | list[Json | Refusal]:
-    if sum(map(message.count, _ENTITY_TAGS)) > limits.MAX_VALUES:
+    at_most = sum(map(message.count, _ENTITY_TAGS))
+    if at_most > limits.MAX_VALUES:
         return limits.TOO_MANY_VALUES
     try:
+        # A parsed entity takes hundreds of bytes, however few it had.
+        counter = _feed_message(only_to_count=True)
+        if at_most > limits.MAX_POINTS and len(counter.FromString(message).entity) > limits.MAX_POINTS:
+            return limits.TOO_MANY_POINTS
         feed = _feed_message().FromString(message)
     except DecodeError:
         return _NOT_A_FEED
     if not feed.header.gtfs_realtime_version:  # protobuf accepts many bytes that were never a message
         return _NOT_A_FEED
-    if len(feed.entity) > limits.MAX_POINTS:
-        return limits.TOO_MANY_POINTS
     header_s = feed.header.timestamp or None
     items = [_point(entity, header_s) for entity in feed.entity]
     points = [item for item in items if isinstance(item, dict)]

@@ -34,7 +34,7 @@ _NOT_NMEA = Refusal(Reason.malformed, "not an NMEA sentence")
 _BAD_CHECKSUM = Refusal(Reason.malformed, "the NMEA checksum is wrong")
 _BAD_REPORT = Refusal(Reason.malformed, "not a whole AIS report")
 
-Time = str | int | None
+Time = str | float | None
 
 
 def unpack(message: bytes, received_ms: int | None = None) -> Json | Refusal | list[Json | Refusal]:
@@ -92,11 +92,11 @@ def _report(parts: re.Match[bytes], otherwise: Time) -> Json | Refusal:
     }
 
 
-def _own_time(parts: re.Match[bytes], tags: re.Match[bytes] | None) -> str | None:
+def _own_time(parts: re.Match[bytes], tags: re.Match[bytes] | None) -> Time:
     """From a tag block, from before the sentence, or from after it, as the US Coast Guard writes it."""
     if tags and (tagged := _TAGGED_TIME.search(tags["body"])):
-        return tagged[1].decode()
+        return float(tagged[1])
     if before := parts["before"].partition(b"\\")[0].strip(b' \t,;:|[]"'):
         return before.decode("latin-1")
     trailing = _TRAILING_TIME.findall(parts["after"])
-    return trailing[-1].decode() if trailing else None
+    return float(trailing[-1]) if trailing else None

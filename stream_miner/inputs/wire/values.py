@@ -54,9 +54,10 @@ def check_values(
     for texts in (ids, trips, *attributes.values()):
         if 4 * max(set(map(len, texts.values))) > MAX_TEXT_BYTES:  # a character has up to four bytes
             reasons[_too_long(texts)] = Reason.too_large
+    bad = np.flatnonzero(reasons)
     refusals = {
-        row: Refusal(Reason(reasons[row]), _cause(reasons[row], lat[row], lon[row], roles["time"][row], time_format))
-        for row in np.flatnonzero(reasons).tolist()
+        row: Refusal(Reason(code), _cause(code, lat[row], lon[row], roles["time"][row], time_format))
+        for row, code in zip(bad.tolist(), reasons[bad].tolist(), strict=True)
     }
     return Points(ids, time_ms, lat, lon, trips, attributes), refusals
 
