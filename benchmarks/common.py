@@ -1,5 +1,6 @@
 """Inputs and timing that the benchmarks share."""
 
+import json
 import os
 import time
 from pathlib import Path
@@ -41,6 +42,15 @@ def repeated(points, copies, noise_m, seed):
         parts.append(Points(ids, points.time_ms, points.lat + north, lon, points.trip))
     fleet = Points.join(parts)
     return fleet[np.argsort(fleet.time_ms, kind="stable")]
+
+
+def target(name, value, *, at_least=None, at_most=None, unit="×"):
+    """Report a figure to `python -m benchmarks`, which gathers them in one table."""
+    if path := os.environ.get("BENCHMARK_TARGETS"):
+        goal = f"≥ {at_least}{unit}" if at_most is None else f"≤ {at_most}{unit}"
+        is_met = value >= at_least if at_most is None else value <= at_most
+        with Path(path).open("a") as file:
+            print(json.dumps([name, goal, f"{value:.3g}{unit}", "yes" if is_met else "no"]), file=file)
 
 
 def print_table(title, header, rows):

@@ -86,7 +86,7 @@ def _slide_ends(step: Points, after_ms: int, until_ms: int, slide_ms: int) -> li
     return sorted(end_ms for end_ms in ends if after_ms < end_ms <= until_ms)
 
 
-def point_messages(points: Points, topic: str, partitions: int) -> list[Message]:
+def point_messages(points: Points, topic: str, partitions: int, key: bytes | None = PLAIN_KEY) -> list[Message]:
     """One a point, with each object's in one partition."""
     times = pl.from_epoch(pl.Series(points.time_ms), "ms").dt.strftime("%Y-%m-%dT%H:%M:%S%.fZ")
     columns = {"id": _series(points.id), "time": times, "lat": pl.Series(points.lat), "lon": pl.Series(points.lon)}
@@ -94,7 +94,7 @@ def point_messages(points: Points, topic: str, partitions: int) -> list[Message]
     columns |= {name: values for name, values in optional.items() if name not in columns and values.count()}
     values = pl.DataFrame(columns).write_ndjson().encode().splitlines()
     numbers = (points.id.keys % partitions).tolist()
-    return [Message(topic, number, PLAIN_KEY, value) for number, value in zip(numbers, values, strict=True)]
+    return [Message(topic, number, key, value) for number, value in zip(numbers, values, strict=True)]
 
 
 def _series(column: TextColumn) -> pl.Series:

@@ -1,0 +1,83 @@
+"""The worker's points for each CPU-second on a real broker, beside peers that only decode the same topic.
+
+The worker is timed once its window is full, from one closed slide to a later one. Its time includes its commits.
+`python -m benchmarks.throughput [CASE…]`.
+"""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from statistics import median
+
+from benchmarks.city import MINUTE_MS, bench, city, closed_ms, cpu_s, publish, resident_mb, tables
+from benchmarks.common import print_table, target
+
+QUIX_PYTHON = os.environ.get("QUIX_PYTHON", Path(__file__).parents[1] / ".peers" / "quix" / "bin" / "python")
+PEERS = {
+    "quix": ("Quix Streams", QUIX_PYTHON, 1_000_000),
+    "faust": ("A plain Faust agent", sys.executable, 60_000),
+    "aiokafka": ("Bare aiokafka", sys.executable, 2_000_000),
+}
+MINUTES, FROM_MINUTE, TO_MINUTE = 90, 62, 82
+ALL = ("route", "convoy", "sequence")
+CASES = {
+    # vehicles, seconds between fixes, miners, and the target as a multiple of a peer
+    "window": (10_000, 5, ("nothing",), ("quix", 2)),
+    "two": (10_000, 5, ("convoy", "sequence"), ("quix", 1)),
+    "three": (2000, 15, ALL, ("faust", 5)),
+    "large": (10_000, 15, ALL, None),
+}
+
+
+def peer_rate(peer, kafka, topic):
+    _, python, count = PEERS[peer]
+    command = [
+        python,
+        Path(__file__).with_name("decoders.py"),
+        peer,
+        kafka.config.kafka.bootstrap_servers,
+        topic,
+        str(count),
+    ]
+    runs = [subprocess.check_output(command, cwd=kafka.file.parent, timeout=300).split() for _ in range(3)]
+    return median(float(rate) for rate, _ in runs), max(float(peak_mb) for _, peak_mb in runs)
+
+
+def worker_rate(kafka, simulation, from_minute=FROM_MINUTE, to_minute=TO_MINUTE):
+    """Points for each CPU-second and for each second, and the peak memory."""
+    scenario, worker, marks = simulation.scenario, kafka.start("worker"), []
+    for minute in (from_minute, to_minute):
+        wanted_ms = scenario.start_ms + minute * MINUTE_MS
+        end_ms = kafka.wait_for(lambda wanted_ms=wanted_ms: (now_ms := closed_ms(worker)) >= wanted_ms and now_ms, 1800)
+        marks.append((end_ms, cpu_s(worker)))
+    points = (marks[1][0] - marks[0][0]) / scenario.interval_ms * scenario.vehicles
+    return points / (marks[1][1] - marks[0][1]), resident_mb(worker, peak=True)
+
+
+def main(cases):
+    rows, peers, topics = [], {}, {}
+    with bench() as stand:
+        for case in cases or CASES:
+            vehicles, interval_s, miners, goal = CASES[case]
+            simulation, topic = city(vehicles, interval_s, MINUTES), f"city-{vehicles}-{interval_s}"
+            with stand.service(simulation, tables(miners) + f'[sources.city]\ntopic = "{topic}"\n') as kafka:
+                if topics.setdefault(topic, case) == case:
+                    publish(kafka, simulation.batches(), topic)
+                if not peers and simulation.total_points > 2_000_000:
+                    peers = {peer: peer_rate(peer, kafka, topic) for peer in PEERS}
+                rate, peak_mb = worker_rate(kafka, simulation)
+            title = f"{vehicles:,} vehicles every {interval_s} s, {' + '.join(miners).replace('nothing', 'up to the window')}"
+            rows.append((title, rate, peak_mb))
+            if goal and peers:
+                target(f"Worker, {title}: against {PEERS[goal[0]][0]}", rate / peers[goal[0]][0], at_least=goal[1])
+    rows += [(f"{PEERS[peer][0]}, decoding only", *figures) for peer, figures in peers.items()]
+    table = [
+        [title, f"{rate:,.0f}", *(f"{rate / theirs:.2f}×" for theirs, _ in peers.values()), f"{peak_mb:,.0f} MB"]
+        for title, rate, peak_mb in rows
+    ]
+    print_table("Throughput", ["", "Points a CPU-second", *(f"Against {peer}" for peer in peers), "Peak memory"], table)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
