@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from itertools import chain, groupby
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -85,30 +85,35 @@ def _read(
     run_points: int | None,
 ) -> Log:
     skip, sorter = tally.skipped.__setitem__, Sorter(tally, scratch, run_points)
+    missing = set(reading.config.attributes)  # a file of messages may lack one that the next file has
     for points in _checked(read_sources(Sources(paths, skip, progress), reading, skip), reading, tally, scratch):
+        missing -= set(points.attributes)
         sorter.add(points)
     if tally.skipped:
         name, why = next(iter(tally.skipped.items()))
         if not tally.rows:
             raise InputError(f"no file is a log; {name}: {why}")
         tally.columns.add(f"none in {len(tally.skipped):,} other files, which were skipped (first: {name}: {why[:80]})")
-    return sorter.finish()
+    log = sorter.finish()
+    if missing:
+        raise missing_attribute(min(missing))
+    return log
 
 
 def _checked(batches: Iterable[Rows | Messages], reading: Reading, tally: Tally, scratch: Scratch) -> Iterator[Points]:
     doubtful: list[LogChecker] = []
     orders: dict[object, set[str]] = {}
     for log, group in groupby(batches, lambda batch: batch.log):
-        first = next(group)
+        checker = None
         with blaming(log):
-            if isinstance(first, Messages):
-                yield from _counted(
-                    (batch for batch in chain([first], group) if isinstance(batch, Messages)), reading, tally
-                )
+            for batch in group:
+                if isinstance(batch, Messages):
+                    yield _counted(batch, tally)
+                else:
+                    checker = checker or LogChecker(batch, reading, tally, scratch)
+                    yield from checker.take(batch)
+            if checker is None:
                 continue
-            checker = LogChecker(first, reading, tally, scratch)
-            for rows in chain([first], group):
-                yield from checker.take(rows) if isinstance(rows, Rows) else ()
             if checker.in_doubt:
                 doubtful.append(checker)
             else:
@@ -120,18 +125,13 @@ def _checked(batches: Iterable[Rows | Messages], reading: Reading, tally: Tally,
             yield from checker.finish(next(iter(shown)) if len(shown) == 1 else None)
 
 
-def _counted(batches: Iterable[Messages], reading: Reading, tally: Tally) -> Iterator[Points]:
-    count, missing = 0, set(reading.config.attributes)
-    for log, preset, (points, _, rejections), place in batches:
-        tally.columns.add(f"those of {preset} messages")
-        tally.rows += len(points) + len(rejections)
-        reasons = np.array([rejection.reason for rejection in rejections], np.int64)
+def _counted(batch: Messages, tally: Tally) -> Points:
+    points, _, rejections = batch.decoded
 
-        def where(row: int) -> str:
-            return f"{log} {place(rejections[row].message)} {rejections[row].detail}".rstrip()  # noqa: B023, called at once
+    def where(row: int) -> str:
+        return f"{batch.log} {batch.place(rejections[row].message)} {rejections[row].detail}".rstrip()
 
-        tally.reject(reasons, where)
-        count, missing = count + len(points), missing - set(points.attributes)
-        yield points
-    if count and missing:
-        raise missing_attribute(min(missing))
+    tally.columns.add(f"those of {batch.format} messages")
+    tally.rows += len(points) + len(rejections)
+    tally.reject(np.array([rejection.reason for rejection in rejections], np.int64), where)
+    return points

@@ -85,13 +85,13 @@ class Sorter:
             future = points.time_ms > self._latest_ms
             count_rejected(self._tally, points, future * int(Reason.future))
             points = points[~future]
+        if self._run_points and self._gathered and self._gathered + len(points) > self._run_points:
+            self._spill(self._take_run())
         self._parts.append(points)
         self._gathered += len(points)
-        if self._run_points and self._gathered >= self._run_points:
-            self._spill(self._take_run())
 
     def finish(self) -> Log:
-        if self._gathered and self._blocks:
+        if self._gathered and (self._blocks or self._gathered > (self._run_points or self._gathered)):
             self._spill(self._take_run())
         elif self._gathered:
             self._blocks.append(_Block.of(self._take_run()))

@@ -13,7 +13,7 @@ from stream_miner.inputs.layouts import layout_of
 from stream_miner.inputs.rows import Layout, Reading, Rows, numbered_rows
 from stream_miner.inputs.sources import Source, seekable
 
-CELLS_A_TABLE = 16 << 20
+CELLS_A_TABLE = 12 << 20
 
 
 def read_parquet(source: Source, reading: Reading) -> Iterator[Rows]:

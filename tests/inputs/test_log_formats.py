@@ -245,3 +245,12 @@ def test_every_real_log_reads_and_its_rows_add_up(name, accepted, objects):
     points = read_logs([real_data(name)], load_config({"input": settings}), tally := Tally())
     assert (len(points), tally.objects) == (accepted, objects)
     assert tally.rows == accepted + tally.rejected.total()
+
+
+def test_a_file_of_live_messages(read):
+    line = json.dumps({"_type": "location", "topic": "owntracks/a/b", "tst": 1_704_096_000, "lat": 41.5, "lon": -8.25})
+    found, tally = read(f"{line}\n{{bad\n", "log.ndjson")
+    assert found == [("owntracks/a/b", *ROWS[0][1:])]
+    assert "log.ndjson line 2" in tally.explain(Reason.malformed)
+    with pytest.raises(InputError, match="no point has the attribute 'fleet'"):
+        read(line, "log.ndjson", miners={"m": {"kind": "route", "split_by": "fleet"}})
