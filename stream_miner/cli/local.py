@@ -3,7 +3,7 @@
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -121,7 +121,8 @@ def demo(config_file: Path | None, out: Path | None, serving: Serving | None, sp
     from stream_miner.simulate.demo import demo_scene
 
     given = config_file and load_config(config_file)
-    with viewing(_DEMO_TITLE, out, serving) as viewer, compile_notice(viewer.compiling):
+    usual_end = suppress(KeyboardInterrupt) if serving else nullcontext()
+    with usual_end, viewing(_DEMO_TITLE, out, serving) as viewer, compile_notice(viewer.compiling):
         viewer.note("Building the city.")
         with TemporaryDirectory() as folder:
             points, tables = demo_scene(Path(folder))

@@ -48,13 +48,17 @@ def test_patterns_appear_change_and_end(tab):
 
 def test_selection_filters_and_the_basemap(tab):
     board, story, tiles = new_board(), Story(), []
-    board.show(story(busy={"a": route(5)}, together={"c": group(["van", "bus"], line(1200))}))
+    board.show(story(busy={"a": route(5)}, together={"c": group(["van", "bus", "cab"], line(1200))}))
     board.show(story(busy={"a": route(9)}, flows={"f": flow(["van", "car"], 2400)}))
+    board.show(story(together={"part": group(["van", "bus"], line(1500))}))
     board.show(story(visits={"s": sequence(["Port", "Mill", "Inn"], 7, -900)}))
     tab.page.route("**/tiles/**", lambda asked: (tiles.append(asked.request.url), asked.fulfill(status=204)))
     with served(board) as site:
         tab.open(site.url)
         tab.until(lambda: tab.drawn("patterns-stretch") and tab.drawn("patterns-area") and tab.drawn("cells"))
+        assert tab.drawn_ids("patterns-path") == {"together/c"}
+        tab("#drawn").select_option("100")
+        tab.until(lambda: tab.drawn_ids("patterns-path") == {"together/c", "together/part"})
         tab.click_map(position(1500, 0))
         expect(row(tab, "busy/a")).to_have_attribute("aria-selected", "true")
         expect(tab("#details h3")).to_have_text("2.0 km east")
@@ -67,7 +71,7 @@ def test_selection_filters_and_the_basemap(tab):
         row(tab, "together/c").click()
         tab.until(lambda: tab.drawn_ids("selected-path") == {"together/c"})
         board.show(story(together={"c": None}))
-        expect(tab("#details .gone")).to_have_text("Ended at 08:04: below threshold")
+        expect(tab("#details .gone")).to_have_text("Ended at 08:05: below threshold")
         tab("#close").click()
 
         tab("#fit").click()

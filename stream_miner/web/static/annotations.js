@@ -36,6 +36,16 @@ function legsOf(sequences, miner) {
   return [...legs.values()];
 }
 
+/** A group is labelled at the head of its way, or at the top of its area. */
+function anchored(pattern, miner) {
+  const positions = positionsOf(pattern.geometry);
+  if (!positions.length) return [];
+  const isArea = pattern.geometry.type.endsWith("Polygon");
+  return [
+    { pattern, miner, isArea, at: isArea ? positions.reduce((a, b) => (b[1] > a[1] ? b : a)) : positions.at(-1) },
+  ];
+}
+
 export class Annotations {
   constructor(map, canvas) {
     Object.assign(this, { map, canvas, legs: [], groups: [], landmarks: [], targets: [] });
@@ -45,11 +55,13 @@ export class Annotations {
 
   show(scene, landmarks) {
     const chosen = scene.selected?.pattern;
-    const drawn = chosen ? [[scene.miner(chosen.miner, chosen.kind), [chosen]]] : scene.shown.map((miner) => [miner, miner.drawn]);
+    const drawn = chosen
+      ? [[scene.miner(chosen.miner, chosen.kind), [chosen]]]
+      : scene.shown.map((miner) => [miner, miner.drawn]);
     const ofFamily = (family) => drawn.filter(([miner]) => miner.family === family);
     this.legs = ofFamily("sequence").flatMap(([miner, patterns]) => legsOf(patterns, miner));
     this.groups = ofFamily("group").flatMap(([miner, patterns]) =>
-      patterns.slice(0, MOST_GROUP_LABELS).filter((pattern) => pattern.geometry).map((pattern) => ({ pattern, miner })),
+      patterns.slice(0, MOST_GROUP_LABELS).flatMap((pattern) => anchored(pattern, miner)),
     );
     this.landmarks = landmarks;
     this.draw();
@@ -59,7 +71,10 @@ export class Annotations {
     Object.assign(this, { pen: blankCanvas(this.canvas), project: projector(this.map), taken: [], targets: [] });
     this.size = this.canvas.getBoundingClientRect();
     Object.assign(this.pen, { lineJoin: "round", textBaseline: "middle", textAlign: "center" });
-    const arcs = this.legs.toReversed().map((leg) => this.arrow(leg)).reverse();
+    const arcs = this.legs
+      .toReversed()
+      .map((leg) => this.arrow(leg))
+      .reverse();
     const places = new Map();
     for (const { from, to, miner } of this.legs) {
       for (const place of [from, to]) places.set(`${place.at}`, { ...place, colour: miner.colour });
@@ -70,11 +85,14 @@ export class Annotations {
     const landmarks = inView.length <= MOST_LANDMARKS ? inView.filter(({ at }) => !places.has(`${at}`)) : [];
     for (const { at } of landmarks) this.marker(this.project(at), 2.5, "#7a8491", "#fff");
     for (const { at, colour } of stops) this.marker(this.project(at), 4.5, "#fff", colour);
+    for (const { at, miner, isArea } of this.groups)
+      if (!isArea) this.marker(this.project(at), 4.5, miner.colour, "#fff");
     this.legs.forEach(({ pattern, miner }, n) => {
       const spots = arcs[n] ? [0.46, 0.36, 0.58, 0.26, 0.7].map(arcs[n]) : [];
       this.badge(count(pattern.support), spots, miner.colour, pattern.id);
     });
-    for (const { at, name } of stops.slice(0, MOST_STOP_LABELS)) this.label(name, this.project(at), "600 12px", "#1b2430");
+    for (const { at, name } of stops.slice(0, MOST_STOP_LABELS))
+      this.label(name, this.project(at), "600 12px", "#1b2430");
     for (const group of this.groups) this.groupBadge(group);
     for (const { at, name } of landmarks) this.label(name, this.project(at), "500 11px", "#5b6675");
   }
@@ -120,7 +138,7 @@ export class Annotations {
   }
 
   inView({ x, y }, width) {
-    return x > width / 2 && x < this.size.width - width / 2 && y > 0 && y < this.size.height;
+    return x > width / 2 && x < this.size.width - width / 2 && y > 14 && y < this.size.height - 14;
   }
 
   /** The first of the spots at which a box is in view and covers no other. */
@@ -128,7 +146,9 @@ export class Annotations {
     const spot = spots.find(
       ({ x, y }) =>
         this.inView({ x, y }, width) &&
-        this.taken.every((box) => 2 * Math.abs(box.x - x) > box.width + width + 3 || 2 * Math.abs(box.y - y) > box.height + height + 3),
+        this.taken.every(
+          (box) => 2 * Math.abs(box.x - x) > box.width + width + 3 || 2 * Math.abs(box.y - y) > box.height + height + 3,
+        ),
     );
     if (spot) this.taken.push({ x: spot.x, y: spot.y, width, height });
     return spot;
@@ -149,14 +169,9 @@ export class Annotations {
     this.targets.push({ x: spot.x, y: spot.y, width, height, id });
   }
 
-  /** At the head of a path, or the top of an area. */
-  groupBadge({ pattern, miner }) {
-    const positions = positionsOf(pattern.geometry);
-    if (!positions.length) return;
-    const isArea = pattern.geometry.type.endsWith("Polygon");
-    const { x, y } = this.project(isArea ? positions.reduce((a, b) => (b[1] > a[1] ? b : a)) : positions.at(-1));
-    if (!isArea) this.marker({ x, y }, 4.5, miner.colour, "#fff");
-    const spots = (isArea ? [0, -22] : [-18, 18, -38, 38]).map((down) => ({ x, y: y + down }));
+  groupBadge({ pattern, miner, at, isArea }) {
+    const { x, y } = this.project(at);
+    const spots = (isArea ? [0, 22, 44] : [-18, 18, -38, 38]).map((down) => ({ x, y: y + down }));
     this.badge(`${kindName(pattern.kind)} of ${count(pattern.member_count)}`, spots, miner.colour, pattern.id);
   }
 
@@ -166,12 +181,29 @@ export class Annotations {
     pen.font = `${font} ${this.font}`;
     const { width } = pen.measureText(text);
     const side = width / 2;
-    const offsets = [[0, 15], [0, -15], [side + 10, 0], [-side - 10, 0], [side, 15], [-side, 15], [side, -15], [-side, -15]];
+    const offsets = [
+      [0, 15],
+      [0, -15],
+      [side + 10, 0],
+      [-side - 10, 0],
+      [side, 15],
+      [-side, 15],
+      [side, -15],
+      [-side, -15],
+    ];
     const spots = offsets.map(([right, down]) => ({ x: x + right, y: y + down }));
     for (const spot of spots) {
-      spot.crossings = this.targets.filter((on) => Math.abs(on.x - spot.x) < side && Math.abs(on.y - spot.y) < 9).length;
+      spot.crossings = this.targets.filter(
+        (on) => Math.abs(on.x - spot.x) < side && Math.abs(on.y - spot.y) < 9,
+      ).length;
     }
-    const spot = text && this.place(spots.sort((a, b) => a.crossings - b.crossings), width, 14);
+    const spot =
+      text &&
+      this.place(
+        spots.sort((a, b) => a.crossings - b.crossings),
+        width,
+        14,
+      );
     if (!spot) return;
     Object.assign(pen, { strokeStyle: "#fffffff0", lineWidth: 4, fillStyle: colour });
     pen.strokeText(text, spot.x, spot.y);
@@ -179,6 +211,7 @@ export class Annotations {
   }
 
   idAt({ x, y }) {
-    return this.targets.findLast((box) => 2 * Math.abs(box.x - x) <= box.width && 2 * Math.abs(box.y - y) <= box.height)?.id;
+    return this.targets.findLast((box) => 2 * Math.abs(box.x - x) <= box.width && 2 * Math.abs(box.y - y) <= box.height)
+      ?.id;
   }
 }

@@ -74,7 +74,9 @@ class Atlas {
     this.annotations.show(scene, landmarks);
     this.vehicles.show(vehicles, glideMs, scene);
     // Until the viewer takes over, look again whenever there is much more to see.
-    const amount = chunks.reduce((sum, chunk) => sum + chunk.length / 4, 0) + scene.shown.reduce((sum, miner) => sum + miner.drawn.length, 0);
+    const amount =
+      chunks.reduce((sum, chunk) => sum + chunk.length / 4, 0) +
+      scene.shown.reduce((sum, miner) => sum + miner.drawn.length, 0);
     if (!this.steered && amount > 3 * this.fittedTo) {
       this.fittedTo = amount;
       this.fit();
@@ -86,7 +88,7 @@ class Atlas {
     // Whole cells reach far past the roads, so areas count only if there are no traces.
     const miners = (this.scene?.shown ?? []).filter((miner) => !(miner.areas && traced.length));
     const drawn = miners.flatMap((miner) => miner.drawn.flatMap((pattern) => positionsOf(pattern.geometry)));
-    const bounds = boundsOf([...(boundsOf(drawn) ?? []), ...(boundsOf(traced, drawn.length ? 0.08 : 0.01) ?? [])]);
+    const bounds = boundsOf([...(boundsOf(drawn) ?? []), ...(boundsOf(traced, drawn.length ? 0.05 : 0.03) ?? [])]);
     if (bounds) this.map.fitBounds(bounds, { padding: this.padding(0), maxZoom: 16, animate: false });
   }
 
@@ -94,13 +96,23 @@ class Atlas {
   visit(pattern) {
     const bounds = boundsOf(positionsOf(pattern.geometry));
     this.steered = true;
-    if (bounds) this.map.fitBounds(bounds, { padding: this.padding(DETAILS_PX), maxZoom: Math.max(this.map.getZoom(), 14), duration: 500 });
+    if (bounds)
+      this.map.fitBounds(bounds, {
+        padding: this.padding(DETAILS_PX),
+        maxZoom: Math.max(this.map.getZoom(), 14),
+        duration: 500,
+      });
   }
 
   padding(rightPx) {
     const { clientWidth, clientHeight } = this.map.getContainer();
     const margin = Math.min(clientWidth, clientHeight) / 12;
-    return { top: margin, bottom: margin, left: margin + Math.min(LEGEND_PX, clientWidth / 8), right: margin + Math.min(rightPx, clientWidth / 3) };
+    return {
+      top: margin,
+      bottom: margin,
+      left: margin + Math.min(LEGEND_PX, clientWidth / 8),
+      right: margin + Math.min(rightPx, clientWidth / 3),
+    };
   }
 
   idAt(point) {

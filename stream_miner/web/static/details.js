@@ -35,13 +35,16 @@ export function showDetails(scene, timeline) {
   const nowMs = timeline.step.endMs;
   const facts = [...factsOf(pattern), ["Appeared", timeBeside(Date.parse(pattern.since), nowMs)]];
   const members = pattern.members?.slice(0, MOST_MEMBERS);
-  const unlisted = members && pattern.member_count > members.length ? ` and ${count(pattern.member_count - members.length)} more` : "";
+  const unlisted =
+    members && pattern.member_count > members.length ? ` and ${count(pattern.member_count - members.length)} more` : "";
   byId("details").style.setProperty("--colour", colour);
   refill(
     byId("facts"),
     element("h2", {}, pattern.miner === `${kind}s` ? kind : `${kind} · ${pattern.miner}`),
     element("h3", {}, titleOf(pattern)),
-    reason ? element("p", { class: "gone" }, `Ended at ${timeBeside(endedMs, nowMs)}: ${reason.replaceAll("_", " ")}`) : null,
+    reason
+      ? element("p", { class: "gone" }, `Ended at ${timeBeside(endedMs, nowMs)}: ${reason.replaceAll("_", " ")}`)
+      : null,
     supportChart(timeline, pattern.id, colour),
     element("dl", {}, ...facts.flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)])),
     pattern.member_count > 3 ? element("p", { class: "hint" }, members.join(", ") + unlisted) : null,

@@ -19,7 +19,8 @@ export const drawing = (tag, attributes = {}, ...children) =>
 /** Leaves alone what has not changed, so that a click, a tooltip or selected text survives each update. */
 export function refill(parent, ...children) {
   const nodes = children.filter((child) => child != null);
-  const same = nodes.length === parent.children.length && nodes.every((node, n) => node.isEqualNode(parent.children[n]));
+  const same =
+    nodes.length === parent.children.length && nodes.every((node, n) => node.isEqualNode(parent.children[n]));
   if (!same) parent.replaceChildren(...nodes);
 }
 

@@ -7,7 +7,15 @@ const RETRY_MS = 2000;
 export class Feed {
   /** `changed` is called with the type of each message, once it has been taken in. */
   constructor(changed) {
-    Object.assign(this, { changed, timeline: new Timeline(), about: {}, status: {}, chunks: [], vehicles: null, lost: false });
+    Object.assign(this, {
+      changed,
+      timeline: new Timeline(),
+      about: {},
+      status: {},
+      chunks: [],
+      vehicles: null,
+      lost: false,
+    });
   }
 
   async start() {

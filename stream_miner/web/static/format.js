@@ -21,18 +21,22 @@ export function useZone(zone) {
 }
 useZone("UTC");
 
-export const zoneName = () => (formats.zone === "UTC" ? "UTC" : `${formats.zone.split("/").at(-1).replaceAll("_", " ")} time`);
+export const zoneName = () =>
+  formats.zone === "UTC" ? "UTC" : `${formats.zone.split("/").at(-1).replaceAll("_", " ")} time`;
 export const count = (number) => numbers.format(number);
 export const brief = (number) => briefNumbers.format(number);
 export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const percent = (share) => `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`;
-export const distance = (metres) => (metres < 995 ? `${10 * Math.round(metres / 10)} m` : `${(metres / 1000).toFixed(1)} km`);
+export const distance = (metres) =>
+  metres < 995 ? `${10 * Math.round(metres / 10)} m` : `${(metres / 1000).toFixed(1)} km`;
 export const clockTime = (ms) => (ms % 60_000 ? formats.second : formats.minute).format(ms);
 export const fullTime = (ms) => `${formats.date.format(ms).replace(",", "")}, ${clockTime(ms)}`;
 
 /** With its day only if that is not the day of `otherMs`. */
 export const timeBeside = (ms, otherMs) =>
-  formats.date.format(ms) === formats.date.format(otherMs) ? clockTime(ms) : `${formats.day.format(ms)} ${clockTime(ms)}`;
+  formats.date.format(ms) === formats.date.format(otherMs)
+    ? clockTime(ms)
+    : `${formats.day.format(ms)} ${clockTime(ms)}`;
 
 export function duration(seconds) {
   const minutes = Math.round(seconds / 60);

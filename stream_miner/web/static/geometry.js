@@ -20,7 +20,10 @@ export function boundsOf(positions, trim = 0) {
   const lons = Float64Array.from(positions, ([lon]) => lonNear(lon, positions[0][0])).sort();
   const lats = Float64Array.from(positions, ([, lat]) => Math.min(Math.max(lat, -85), 85)).sort();
   const skipped = Math.floor(trim * positions.length);
-  return [[lons[skipped], lats[skipped]], [lons.at(-1 - skipped), lats.at(-1 - skipped)]];
+  return [
+    [lons[skipped], lats[skipped]],
+    [lons.at(-1 - skipped), lats.at(-1 - skipped)],
+  ];
 }
 
 /** A function from a position to pixels, as the map now stands. */

@@ -12,8 +12,19 @@ const feature = (geometry, properties) => ({ type: "Feature", geometry, properti
 const shaped = (...shapes) => ["in", ["get", "shape"], ["literal", shapes]];
 
 function patternLayers(source) {
-  const [colour, width, order] = [["get", "colour"], ["get", "width"], ["get", "order"]];
-  const layer = (name, type, filter, paint, layout = {}) => ({ id: `${source}-${name}`, source, type, filter, paint, layout });
+  const [colour, width, order] = [
+    ["get", "colour"],
+    ["get", "width"],
+    ["get", "order"],
+  ];
+  const layer = (name, type, filter, paint, layout = {}) => ({
+    id: `${source}-${name}`,
+    source,
+    type,
+    filter,
+    paint,
+    layout,
+  });
   const casing = { "line-color": "#fff", "line-width": ["+", width, 2.5] };
   return [
     layer("area", "fill", shaped("area"), { "fill-color": colour, "fill-opacity": source === "selected" ? 0.12 : 0 }),
@@ -21,15 +32,27 @@ function patternLayers(source) {
     // A group's way lies to the right of the road, where it hides no route.
     layer("path", "line", shaped("path"), { "line-color": colour, "line-width": width, "line-offset": 4 }, ROUND),
     layer("casing", "line", shaped("stretch"), casing, ROUND),
-    layer("stretch", "line", shaped("stretch"), { "line-color": colour, "line-width": width }, { ...ROUND, "line-sort-key": order }),
-    layer("direction", "symbol", shaped("direction"), {}, {
-      "symbol-placement": "line",
-      "symbol-spacing": 60,
-      "symbol-sort-key": ["-", order],
-      "icon-image": "arrowhead",
-      "icon-size": ["interpolate", ["linear"], width, 2, 0.7, 10, 0.95],
-      "icon-padding": 16,
-    }),
+    layer(
+      "stretch",
+      "line",
+      shaped("stretch"),
+      { "line-color": colour, "line-width": width },
+      { ...ROUND, "line-sort-key": order },
+    ),
+    layer(
+      "direction",
+      "symbol",
+      shaped("direction"),
+      {},
+      {
+        "symbol-placement": "line",
+        "symbol-spacing": 60,
+        "symbol-sort-key": ["-", order],
+        "icon-image": "arrowhead",
+        "icon-size": ["interpolate", ["linear"], width, 2, 0.7, 10, 0.95],
+        "icon-padding": 16,
+      },
+    ),
     layer("spot", "circle", shaped("spot"), {
       "circle-color": colour,
       "circle-radius": 4.5,
@@ -47,14 +70,23 @@ export function mapStyle() {
     transition: { duration: 0 },
     sources: Object.fromEntries(SOURCES.map((name) => [name, { ...empty, tolerance: name === "traces" ? 0 : 0.375 }])),
     layers: [
-      { id: "cells", source: "cells", type: "fill", paint: { "fill-color": CELL_COLOUR, "fill-opacity": ["get", "opacity"] } },
+      {
+        id: "cells",
+        source: "cells",
+        type: "fill",
+        paint: { "fill-color": CELL_COLOUR, "fill-opacity": ["get", "opacity"] },
+      },
       { id: "cell-edges", source: "cells", type: "line", paint: { "line-color": "#fff", "line-width": 1.2 } },
       {
         id: "traces",
         source: "traces",
         type: "line",
         layout: { "line-cap": "square" },
-        paint: { "line-color": "#aab2bc", "line-opacity": byZoom(10, 0.2, 15, 0.36), "line-width": byZoom(10, 0.6, 16, 1.3) },
+        paint: {
+          "line-color": "#aab2bc",
+          "line-opacity": byZoom(10, 0.2, 15, 0.36),
+          "line-width": byZoom(10, 0.6, 16, 1.3),
+        },
       },
       ...patternLayers("patterns"),
       ...patternLayers("selected"),
@@ -82,7 +114,10 @@ function routeFeatures(route, miner) {
       const order = Math.ceil((WIDTH_CLASSES * (route.segment_support[segment++] ?? route.support)) / miner.heaviest);
       if (run?.properties.order !== order) {
         const look = routeLook(miner.colour, Math.min(order / WIDTH_CLASSES, 1));
-        run = feature({ type: "LineString", coordinates: [line[n - 1]] }, { id: route.id, shape: "stretch", order, ...look });
+        run = feature(
+          { type: "LineString", coordinates: [line[n - 1]] },
+          { id: route.id, shape: "stretch", order, ...look },
+        );
         features.push(run);
       }
       run.geometry.coordinates.push(line[n]);
@@ -105,7 +140,10 @@ function patternFeatures(pattern, miner) {
 export function* segmentsOf(chunk) {
   for (let n = 0; n < chunk.length; n += 4) {
     const [lon, lat] = [chunk[n] / UNITS_A_DEGREE, chunk[n + 1] / UNITS_A_DEGREE];
-    yield [[lon, lat], [lonNear(lon + chunk[n + 2] / UNITS_A_DEGREE, lon), lat + chunk[n + 3] / UNITS_A_DEGREE]];
+    yield [
+      [lon, lat],
+      [lonNear(lon + chunk[n + 2] / UNITS_A_DEGREE, lon), lat + chunk[n + 3] / UNITS_A_DEGREE],
+    ];
   }
 }
 
@@ -139,14 +177,23 @@ export class Layers {
   show(scene) {
     const { cells, shown, topShare } = scene;
     const drawn = shown.filter((miner) => miner.family !== "sequence");
-    this.set("patterns", drawn.flatMap((miner) => [miner.heaviest, ...miner.drawn]), () =>
-      drawn.flatMap((miner) => miner.drawn.flatMap((pattern) => patternFeatures(pattern, miner))),
+    this.set(
+      "patterns",
+      drawn.flatMap((miner) => [miner.heaviest, ...miner.drawn]),
+      () => drawn.flatMap((miner) => miner.drawn.flatMap((pattern) => patternFeatures(pattern, miner))),
     );
-    this.set("cells", cells, () => cells.map((cell) => feature(cell.geometry, { opacity: cellOpacity(cell.share / topShare) })));
+    this.set("cells", cells, () =>
+      cells.map((cell) => feature(cell.geometry, { opacity: cellOpacity(cell.share / topShare) })),
+    );
     const chosen = scene.selected?.pattern;
     const miner = chosen && scene.miner(chosen.miner, chosen.kind);
     this.set("selected", [chosen, miner?.heaviest], () => (chosen ? patternFeatures(chosen, miner) : []));
-    for (const [name, property] of [["stretch", "line"], ["outline", "line"], ["path", "line"], ["spot", "circle"]]) {
+    for (const [name, property] of [
+      ["stretch", "line"],
+      ["outline", "line"],
+      ["path", "line"],
+      ["spot", "circle"],
+    ]) {
       this.map.setPaintProperty(`patterns-${name}`, `${property}-opacity`, chosen ? 0.2 : 1);
     }
     for (const name of ["direction", "casing"]) this.toggle(`patterns-${name}`, !chosen);
@@ -179,6 +226,12 @@ export class Layers {
   /** The id of the pattern under a point, with lines before areas. */
   idAt({ x, y }) {
     const layers = ["spot", "path", "stretch", "area"].map((name) => `patterns-${name}`);
-    return this.map.queryRenderedFeatures([[x - 4, y - 4], [x + 4, y + 4]], { layers })[0]?.properties.id;
+    return this.map.queryRenderedFeatures(
+      [
+        [x - 4, y - 4],
+        [x + 4, y + 4],
+      ],
+      { layers },
+    )[0]?.properties.id;
   }
 }

@@ -14,12 +14,15 @@ function entry(title, text, ...shapes) {
 }
 
 function minerEntry({ name, family, colour, heaviest, areas, drawn, patterns }) {
-  const title = drawn.length < patterns.length ? `${name}, top ${count(drawn.length)}` : name;
+  const title = drawn.length < patterns.length ? `${name}, ${count(drawn.length)} of ${count(patterns.length)}` : name;
   if (family === "route") {
     const supports = [0.2, 0.55, 1].map((share) => Math.ceil(share * heaviest));
     const shapes = supports.flatMap((support, n) => {
       const look = routeLook(colour, support / heaviest);
-      return [stroke(`M${3 + 23 * n} 6h19`, look.colour, look.width), chartText(12 + 23 * n, 22, "middle", brief(support))];
+      return [
+        stroke(`M${3 + 23 * n} 6h19`, look.colour, look.width),
+        chartText(12 + 23 * n, 22, "middle", brief(support)),
+      ];
     });
     return entry(title, "Trips along a route", ...shapes, drawing("path", { d: "M56 3l7 3-7 3 1.5-3Z", fill: "#fff" }));
   }
@@ -27,9 +30,16 @@ function minerEntry({ name, family, colour, heaviest, areas, drawn, patterns }) 
     const arrow = drawing("path", { d: "M2 11 58 9V5l13 6.5L58 18v-4L2 12Z", fill: colour });
     return entry(title, "Stop to stop, with support", arrow);
   }
-  if (areas) return entry(title, "The cells that a group shares", stroke("M2 3h68v17H2Z", colour, 1.5, { "stroke-dasharray": "4 4" }));
+  if (areas)
+    return entry(
+      title,
+      "The cells that a group shares",
+      stroke("M2 3h68v17H2Z", colour, 1.5, { "stroke-dasharray": "4 4" }),
+    );
   const isPath = drawn[0].geometry?.type.endsWith("LineString");
-  const shapes = isPath ? [stroke("M3 11h62", colour, 3), spot(66, 5, colour)] : [12, 36, 60].map((x) => spot(x, 4.5, colour));
+  const shapes = isPath
+    ? [stroke("M3 11h62", colour, 3), spot(66, 5, colour)]
+    : [12, 36, 60].map((x) => spot(x, 4.5, colour));
   return entry(title, isPath ? "A group's way together" : "Where a group met", ...shapes);
 }
 
@@ -43,10 +53,20 @@ export function showLegend(scene, hasVehicles, hasTraces) {
     const shades = [0.1, 0.3, 0.5, 0.7, 0.9].map((share, n) =>
       drawing("rect", { x: 14.4 * n, y: 1, width: 14.4, height: 10, fill: CELL_COLOUR, opacity: cellOpacity(share) }),
     );
-    entries.push(entry("Attractiveness", "Share of groups in a cell", ...shades, chartText(0, 22, "start", "0"), chartText(72, 22, "end", percent(scene.topShare))));
+    entries.push(
+      entry(
+        "Attractiveness",
+        "Share of groups in a cell",
+        ...shades,
+        chartText(0, 22, "start", "0"),
+        chartText(72, 22, "end", percent(scene.topShare)),
+      ),
+    );
   }
-  if (on("vehicles", hasVehicles)) entries.push(entry("", "Vehicles", ...[18, 36, 54].map((x) => spot(x, 2.2, "#39434f"))));
-  if (on("traces", hasTraces)) entries.push(entry("", "The fleet's traces", stroke("M2 12 26 9l22 4 22-3M2 10l30 3 18-4 20 3", "#c3c9d0", 1)));
+  if (on("vehicles", hasVehicles))
+    entries.push(entry("", "Vehicles", ...[18, 36, 54].map((x) => spot(x, 2.2, "#39434f"))));
+  if (on("traces", hasTraces))
+    entries.push(entry("", "The fleet's traces", stroke("M2 12 26 9l22 4 22-3M2 10l30 3 18-4 20 3", "#c3c9d0", 1)));
   byId("legend").hidden = !entries.length;
   refill(byId("legend"), ...entries.flat());
 }

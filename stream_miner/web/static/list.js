@@ -24,8 +24,9 @@ export class RankedList {
     const miners = scene.shown;
     const lengths = new Map(miners.map((miner) => [miner, Math.min(miner.patterns.length, 2)]));
     let room = Math.floor(this.list.clientHeight / ROW_PX) - miners.length;
-    for (const miner of miners) room -= Math.max(lengths.get(miner), 1) + Boolean(miner.patterns.length && warningOf(miner));
-    for (let growing = miners; room > 0 && growing.length; ) {
+    for (const miner of miners)
+      room -= Math.max(lengths.get(miner), 1) + Boolean(miner.patterns.length && warningOf(miner));
+    for (let growing = miners; room > 0 && growing.length;) {
       growing = growing.filter((miner) => lengths.get(miner) < miner.patterns.length).slice(0, room);
       for (const miner of growing) lengths.set(miner, lengths.get(miner) + 1);
       room -= growing.length;
@@ -42,7 +43,11 @@ export class RankedList {
     const remark = warning || (!miner.patterns.length && (miner.total ? "None matches" : "None in this window"));
     const patterns = opened ? miner.patterns : miner.patterns.slice(0, length);
     return [
-      { key: `heading ${miner.name}`, miner, button: foldable && (opened ? "Show fewer" : `All ${count(miner.patterns.length)}`) },
+      {
+        key: `heading ${miner.name}`,
+        miner,
+        button: foldable && (opened ? "Show fewer" : `All ${count(miner.patterns.length)}`),
+      },
       ...(remark ? [{ key: `remark ${miner.name}`, miner, remark, warning }] : []),
       ...patterns.map((pattern, n) => ({ key: `pattern ${pattern.id}`, miner, pattern, rank: n + 1 })),
     ];
@@ -64,7 +69,10 @@ export class RankedList {
   }
 
   make({ miner, pattern, remark }) {
-    const node = element("div", { class: `row ${pattern ? "pattern" : remark ? "remark" : "heading"}`, "--colour": miner.colour });
+    const node = element("div", {
+      class: `row ${pattern ? "pattern" : remark ? "remark" : "heading"}`,
+      "--colour": miner.colour,
+    });
     node.setAttribute("role", pattern ? "option" : "presentation");
     if (pattern) node.dataset.id = pattern.id;
     node.addEventListener("click", ({ target }) => {
@@ -80,10 +88,20 @@ export class RankedList {
   fill(node, { miner, pattern, rank, remark, warning, button }) {
     const span = (name, text) => element("span", { class: name }, text);
     if (pattern) {
-      const bar = element("span", { class: "bar", "--share": `${Math.round((100 * weightOf(pattern)) / miner.heaviest)}%` });
+      const bar = element("span", {
+        class: "bar",
+        "--share": `${Math.round((100 * weightOf(pattern)) / miner.heaviest)}%`,
+      });
       node.setAttribute("aria-selected", pattern.id === this.scene.selectedId);
       node.title = titleOf(pattern);
-      refill(node, span("rank", count(rank)), span("name", node.title), span("value", count(weightOf(pattern))), span("hint", hintOf(pattern)), bar);
+      refill(
+        node,
+        span("rank", count(rank)),
+        span("name", node.title),
+        span("value", count(weightOf(pattern))),
+        span("hint", hintOf(pattern)),
+        bar,
+      );
     } else if (remark) {
       node.classList.toggle("warning", Boolean(warning));
       refill(node, element("span", { title: remark }, remark));

@@ -55,7 +55,8 @@ function redraw() {
   const { timeline, status, chunks, about } = feed;
   const live = feed.vehicles && player.following;
   const [vehicles, glideMs] = live ? [feed.vehicles, LIVE_GLIDE_MS] : [timeline.step?.vehicles, player.glideMs];
-  const note = status.note ?? (atlas ? "" : "This browser has no WebGL, so it cannot draw the map. The list still works.");
+  const note =
+    status.note ?? (atlas ? "" : "This browser has no WebGL, so it cannot draw the map. The list still works.");
   scene.update(timeline);
   byId("state").textContent = byId("state").dataset.state = stateName();
   Object.assign(byId("note"), { textContent: note, hidden: !note });
@@ -83,7 +84,10 @@ onInput("search", (box) => (scene.search = box.value.trim().toLowerCase()));
 onInput("drawn", (menu) => (scene.drawnLimit = Number(menu.value)));
 byId("layers").addEventListener("input", askRedraw);
 byId("close").addEventListener("click", () => select(null));
-byId("ticker").addEventListener("click", ({ target }) => target.closest("li") && select(target.closest("li").dataset.id, true));
+byId("ticker").addEventListener(
+  "click",
+  ({ target }) => target.closest("li") && select(target.closest("li").dataset.id, true),
+);
 addEventListener("keydown", ({ key }) => key === "Escape" && select(null));
 
 // For the browser's console, and for tests.

@@ -10,7 +10,9 @@ export function showClock(scene, timeline) {
   byId("clock").hidden = !timeline.step;
   if (!timeline.step) return;
   const slides = scene.shown.flatMap((miner) => miner.slides);
-  const sizes = new Set(slides.map((slide) => duration((Date.parse(slide.window_end) - Date.parse(slide.window_start)) / 1000)));
+  const sizes = new Set(
+    slides.map((slide) => duration((Date.parse(slide.window_end) - Date.parse(slide.window_start)) / 1000)),
+  );
   byId("time").textContent = fullTime(timeline.step.endMs);
   byId("window").textContent = `${sizes.size ? `Patterns of the last ${[...sizes].join(" or ")} · ` : ""}${zoneName()}`;
 }
@@ -39,22 +41,28 @@ export function showTicker(scene, timeline) {
   }
   const minor = ({ verb }) => verb === "changed";
   latest.sort((a, b) => b.endMs - a.endMs || minor(a) - minor(b) || weightOf(b.pattern) - weightOf(a.pattern));
-  const rows = latest.slice(0, TICKER_ROWS).map(({ endMs, verb, pattern }) =>
-    element(
-      "li",
-      { class: verb, "data-id": pattern.id, "--colour": scene.miners.get(pattern.miner).colour },
-      element("time", {}, clockTime(endMs)),
-      element("span", { class: "dot" }),
-      element("span", { class: "verb" }, verb),
-      element("span", { class: "what" }, titleOf(pattern)),
-    ),
-  );
+  const rows = latest
+    .slice(0, TICKER_ROWS)
+    .map(({ endMs, verb, pattern }) =>
+      element(
+        "li",
+        { class: verb, "data-id": pattern.id, "--colour": scene.miners.get(pattern.miner).colour },
+        element("time", {}, clockTime(endMs)),
+        element("span", { class: "dot" }),
+        element("span", { class: "verb" }, verb),
+        element("span", { class: "what" }, titleOf(pattern)),
+      ),
+    );
   refill(byId("ticker"), ...rows);
 }
 
 export function showHealth(scene, status, vehicles) {
-  const figure = (id, name, value, title) => element("div", { id, title }, element("dt", {}, name), element("dd", {}, count(value)));
-  const points = Math.max(0, ...[...scene.miners.values()].map((miner) => miner.slides.reduce((sum, slide) => sum + slide.points, 0)));
+  const figure = (id, name, value, title) =>
+    element("div", { id, title }, element("dt", {}, name), element("dd", {}, count(value)));
+  const points = Math.max(
+    0,
+    ...[...scene.miners.values()].map((miner) => miner.slides.reduce((sum, slide) => sum + slide.points, 0)),
+  );
   const reasons = Object.entries(status.rejected ?? {}).sort(([, a], [, b]) => b - a);
   const why = reasons.map(([reason, number]) => `${count(number)} ${reason}`).join("\n") || "Nothing was rejected";
   refill(
@@ -63,6 +71,13 @@ export function showHealth(scene, status, vehicles) {
     points ? figure("points", "In window", points, "The points that the patterns were mined from") : null,
     status.accepted == null ? null : figure("accepted", "Accepted", status.accepted, "Points, in all"),
     status.lag == null ? null : figure("lag", "Lag", status.lag, "Messages that no worker has read yet"),
-    status.rejected ? figure("rejected", "Rejected", reasons.reduce((sum, [, number]) => sum + number, 0), why) : null,
+    status.rejected
+      ? figure(
+          "rejected",
+          "Rejected",
+          reasons.reduce((sum, [, number]) => sum + number, 0),
+          why,
+        )
+      : null,
   );
 }

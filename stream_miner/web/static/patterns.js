@@ -58,7 +58,9 @@ export function titleOf(pattern) {
 }
 
 function periodOf(group) {
-  const [firstMs, lastMs] = [group.first_seen, group.last_seen].map((time) => 60_000 * Math.floor(Date.parse(time) / 60_000));
+  const [firstMs, lastMs] = [group.first_seen, group.last_seen].map(
+    (time) => 60_000 * Math.floor(Date.parse(time) / 60_000),
+  );
   return `${timeBeside(firstMs, lastMs)} to ${timeBeside(lastMs, firstMs)}`;
 }
 

@@ -33,7 +33,9 @@ export class Player {
   }
 
   get stepMs() {
-    return this.feed.about.mode === "recorded" ? RECORDED_STEP_MS : Math.min(Math.max(1000 * this.feed.about.step_s, 100), 2000);
+    return this.feed.about.mode === "recorded"
+      ? RECORDED_STEP_MS
+      : Math.min(Math.max(1000 * this.feed.about.step_s, 100), 2000);
   }
 
   /** After the timeline has grown or been replaced. */
@@ -93,8 +95,12 @@ export class Player {
     byId("to").textContent = timeBeside(toMs, fromMs);
     const [timesMs, patterns] = [steps.map((each) => each.endMs), steps.map((each) => each.patterns)];
     const box = { fromMs, toMs, top: Math.max(...patterns), width: 1000, height: 30 };
-    const area = (length, fill) => drawing("path", { d: stairs(timesMs.slice(0, length), patterns.slice(0, length), box).area, fill });
+    const area = (length, fill) =>
+      drawing("path", { d: stairs(timesMs.slice(0, length), patterns.slice(0, length), box).area, fill });
     const attributes = { viewBox: "0 0 1000 30", preserveAspectRatio: "none", "aria-hidden": true };
-    refill(byId("activity"), drawing("svg", attributes, area(steps.length, "#e6e9ed"), area(timeline.at + 1, "#b9cde0")));
+    refill(
+      byId("activity"),
+      drawing("svg", attributes, area(steps.length, "#e6e9ed"), area(timeline.at + 1, "#b9cde0")),
+    );
   }
 }

@@ -13,6 +13,18 @@ export const CELL_COLOUR = "#e9a820";
 const BEST = { route: 400, group: 5, sequence: 8, area: 1 };
 const MOST_SEQUENCES = 1000;
 
+/** The best groups that share no member. Parts of a group are groups too, and would be drawn on top of it. */
+function apart(groups, limit) {
+  const [chosen, members] = [[], new Set()];
+  for (const group of groups) {
+    if (chosen.length === limit) break;
+    if (group.members.some((member) => members.has(member))) continue;
+    chosen.push(group);
+    for (const member of group.members) members.add(member);
+  }
+  return chosen;
+}
+
 export class Scene {
   constructor() {
     this.miners = new Map();
@@ -28,7 +40,8 @@ export class Scene {
     if (this.miners.get(name)?.kind !== kind) {
       const family = familyOf(kind);
       const colours = COLOURS[family];
-      const colour = colours[[...this.miners.values()].filter((other) => other.family === family).length % colours.length];
+      const colour =
+        colours[[...this.miners.values()].filter((other) => other.family === family).length % colours.length];
       this.miners.set(name, { name, kind, family, colour, shown: true, patterns: [], drawn: [], slides: [], total: 0 });
     }
     return this.miners.get(name);
@@ -64,7 +77,8 @@ export class Scene {
     if (this.search) miner.patterns = miner.patterns.filter((pattern) => mentions(pattern, this.search));
     miner.areas = miner.patterns[0]?.geometry?.type.endsWith("Polygon") ?? false;
     const limit = this.drawnLimit || BEST[miner.areas ? "area" : miner.family];
-    miner.drawn = miner.patterns.slice(0, miner.family === "sequence" ? Math.min(limit, MOST_SEQUENCES) : limit);
+    if (miner.family === "group" && !this.drawnLimit) miner.drawn = apart(miner.patterns, limit);
+    else miner.drawn = miner.patterns.slice(0, miner.family === "sequence" ? Math.min(limit, MOST_SEQUENCES) : limit);
   }
 }
 
@@ -75,6 +89,9 @@ export function tint(colour, share) {
 }
 
 /** How a stretch of route looks, by its share of the miner's highest support. The legend shows the same. */
-export const routeLook = (colour, share) => ({ width: 1.6 + 9.4 * share, colour: tint(colour, 0.55 * (1 - share) ** 1.5) });
+export const routeLook = (colour, share) => ({
+  width: 1.6 + 9.4 * share,
+  colour: tint(colour, 0.55 * (1 - share) ** 1.5),
+});
 export const arrowWidth = (share) => 2 + 3.5 * share;
 export const cellOpacity = (share) => 0.01 + 0.29 * share;

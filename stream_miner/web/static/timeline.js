@@ -25,7 +25,8 @@ export class Timeline {
 
   add({ end_ms: endMs, vehicles, changes }) {
     const step = { endMs, vehicles, changes: new Map(), before: new Map() };
-    step.patterns = this.steps.at(-1)?.patterns ?? [...this.base.values()].filter((item) => item.item === "pattern").length;
+    step.patterns =
+      this.steps.at(-1)?.patterns ?? [...this.base.values()].filter((item) => item.item === "pattern").length;
     for (const item of changes) {
       const before = this.latest.get(item.id);
       step.changes.set(item.id, item);
@@ -69,7 +70,9 @@ export class Timeline {
   find(id) {
     if (this.standing.has(id)) return { pattern: this.standing.get(id) };
     const step = this.steps.findLast((each, index) => index <= this.at && each.changes.has(id));
-    return step?.before.get(id) && { pattern: step.before.get(id), endedMs: step.endMs, reason: step.changes.get(id).ended };
+    return (
+      step?.before.get(id) && { pattern: step.before.get(id), endedMs: step.endMs, reason: step.changes.get(id).ended }
+    );
   }
 
   /** What happened to patterns, from the step in view backwards. */

@@ -51,9 +51,21 @@ export class Vehicles {
       Object.assign(pen, { fillStyle, strokeStyle: "#fffc", lineWidth: 1.6 }).stroke();
       pen.fill();
     };
-    dots(this.spots.filter(({ moving }) => !moving), 1.6, "#98a1ad");
-    dots(this.spots.filter(({ moving }) => moving), 2, "#39434f");
-    dots(this.spots.filter(({ id }) => this.members.has(id)), 4.5, this.colour);
+    dots(
+      this.spots.filter(({ moving }) => !moving),
+      1.6,
+      "#98a1ad",
+    );
+    dots(
+      this.spots.filter(({ moving }) => moving),
+      2,
+      "#39434f",
+    );
+    dots(
+      this.spots.filter(({ id }) => this.members.has(id)),
+      4.5,
+      this.colour,
+    );
     if (done < 1 && this.spots.length) this.timer = setTimeout(() => this.draw(), REDRAW_MS);
   }
 
