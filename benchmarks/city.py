@@ -82,9 +82,3 @@ def closed_ms(*workers):
 
 def cpu_s(process):
     return sum(psutil.Process(process.pid).cpu_times()[:2])
-
-
-def resident_mb(process, peak=False):
-    """Linux only."""
-    lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM" if peak else "VmRSS")) / 1000

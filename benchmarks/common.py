@@ -2,8 +2,11 @@
 
 import json
 import os
+import subprocess
+import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,6 +45,32 @@ def repeated(points, copies, noise_m, seed):
         parts.append(Points(ids, points.time_ms, points.lat + north, lon, points.trip))
     fleet = Points.join(parts)
     return fleet[np.argsort(fleet.time_ms, kind="stable")]
+
+
+def resident_mb(process, peak=False):
+    """Linux only. 0 once the process has ended."""
+    lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
+    return next((int(line.split()[1]) for line in lines if line.startswith("VmHWM" if peak else "VmRSS")), 0) / 1000
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu_s: float
+    peak_mb: float
+
+
+def cost_of(*arguments, quiet=True):
+    """Of a new Python process. Its own count of its peak memory would start from this one's."""
+    started_s, peak_mb = time.perf_counter(), 0
+    hidden = subprocess.DEVNULL if quiet else None
+    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=hidden, stderr=hidden)
+    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+        peak_mb = max(peak_mb, resident_mb(process, peak=True))
+        time.sleep(0.01)
+    process.returncode = os.waitstatus_to_exitcode(ended[1])
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    return Cost(time.perf_counter() - started_s, ended[2].ru_utime + ended[2].ru_stime, peak_mb)
 
 
 def target(name, value, *, at_least=None, at_most=None, unit="×"):

@@ -13,7 +13,7 @@ import time
 import fim
 import numpy as np
 
-from benchmarks.common import print_table, timed
+from benchmarks.common import print_table, target, timed
 from benchmarks.memberships import HOUR_MS, Window, commuters, lists_by, tdrive_rows, tdrive_witnesses
 from stream_miner.miners.groups.relation import Witnesses
 
@@ -25,9 +25,10 @@ WINDOWS = {
     "T-Drive co-locations, 10:00–14:00": ((10, 14), 7, 0, 25, 5),
 }
 COMMUTERS, COMMUTER_LIMITS, SEED = 1_000_000, (100, 7), 1
+# name: the target, and then as above
 SLIDING = {
-    "Swarms and convoys (target 10×)": ((10, 15), 7, 10 * MINUTE_MS, 5, 5),
-    "Co-locations and flows (target 3×)": ((10, 15), 7, 0, 100, 5),
+    "Swarms and convoys": (10, (10, 15), 7, 10 * MINUTE_MS, 5, 5),
+    "Co-locations and flows": (3, (10, 15), 7, 0, 100, 5),
 }
 WINDOW_MS, SLIDE_MS, PEER_EVERY = 4 * HOUR_MS, 2 * MINUTE_MS, 10
 PEER_TIMEOUT_S = 60
@@ -71,13 +72,14 @@ def one_window(rows):
         assert count == theirs, (name, count, theirs)
         table.append([name, "{}, {}".format(*case[1:]), f"{count:,}", f"{ours_s:.2f} s", f"{theirs_s:.2f} s"])
         table[-1] += ["{} over {}".format(*way), f"{theirs_s / ours_s:.1f}×"]
+        target(f"Groups, {name}: against pyfim", theirs_s / ours_s, at_least=2)
     header = ["Input", "Members, tiles", "Closed sets", "Time", "pyfim", "Its best way", "Ratio"]
     print_table("One window (target: at least 2×)", header, table)
 
 
 def slides(rows):
     table = []
-    for name, (hours, resolution, bin_ms, *limits) in SLIDING.items():
+    for name, (goal, hours, resolution, bin_ms, *limits) in SLIDING.items():
         witnesses = tdrive_witnesses(rows, hours, resolution, bin_ms)
 
         def during(start_ms, end_ms, witnesses=witnesses):
@@ -96,6 +98,7 @@ def slides(rows):
                 theirs.append(seconds)
                 ways = [way]
         (ours_s, count), theirs_s = np.mean(ours, axis=0), np.mean(theirs)
+        target(f"Groups, a slide of {name.lower()}: against pyfim", theirs_s / ours_s, at_least=goal)
         table.append(
             [name, f"{count:,.0f}", f"{1000 * ours_s:.0f} ms", f"{1000 * theirs_s:.0f} ms", f"{theirs_s / ours_s:.1f}×"]
         )
@@ -113,6 +116,7 @@ def memory():
     child.start()
     count, peak_gb = ours.recv()
     child.join()
+    target("Groups, memory for a million members", peak_gb, at_most=2, unit=" GB")
     print_table(
         "A million commuters (target: under 2 GB)",
         ["Closed sets", "Peak memory"],

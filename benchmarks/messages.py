@@ -10,7 +10,7 @@ import orjson
 from google.transit import gtfs_realtime_pb2
 from pyais import encode_dict
 
-from benchmarks.common import print_table
+from benchmarks.common import print_table, target
 from stream_miner.config import load_config
 from stream_miner.inputs.messages import MessageDecoder
 from stream_miner.tracks.window import format_time
@@ -113,6 +113,8 @@ def main():
     for size in (1, 100, 1000, BATCH):
         clean_us, dirty_us = costs_us(clean[:size], spoilt(clean[:size], fleet), seconds=2.0)
         dirty = (f"{dirty_us:,.0f}", f"{dirty_us / clean_us:.2f}") if size >= 100 else ("", "")
+        if size == BATCH:
+            target("Decoding, cost of a batch with 1% bad messages", dirty_us / clean_us, at_most=2)
         rows.append((f"{size:,}", f"{clean_us:,.0f}", f"{clean_us / size:.2f}", *dirty))
     header = ("Batch", "Clean, µs", "µs a message", "With 1% bad, µs", "Ratio (target 2)")
     print_table(f"JSON points of {sum(map(len, clean)) // BATCH} bytes", header, rows)

@@ -8,7 +8,7 @@ import time
 
 import numpy as np
 
-from benchmarks.common import PORTO, print_table, read, repeated, timed
+from benchmarks.common import PORTO, print_table, read, repeated, target, timed
 from benchmarks.exhaustive_routes import maximal_stretches
 from stream_miner.config import load_config
 from stream_miner.engine import Engine, mine_points
@@ -46,6 +46,7 @@ def one_window(points):
         theirs_s, stretches = timed(baseline, points, settings(tolerance_m), repeats=1)
         rows.append([f"{tolerance_m} m", count, f"{ours_s:.2f} s", f"{stretches:,}", f"{theirs_s:.2f} s"])
         rows[-1].append(f"{theirs_s / ours_s:.1f}×")
+        target(f"Routes, one window at {tolerance_m} m: against exhaustive growth", theirs_s / ours_s, at_least=10)
     header = ["ε", "Routes", "Time", "Baseline's stretches", "Baseline's time", "Ratio"]
     print_table("One window (target: at least 10×)", header, rows)
 
@@ -76,6 +77,7 @@ def slides(points):
         afresh_s, afresh_patterns = np.mean(afresh, axis=0)
         rows.append([f"{tolerance_m} m", f"{patterns:.0f}", f"{1000 * slide_s:.2f} ms", f"{afresh_patterns:.0f}"])
         rows[-1] += [f"{1000 * afresh_s:.0f} ms", f"{afresh_s / slide_s:.1f}×"]
+        target(f"Routes, a slide at {tolerance_m} m: against mining afresh", afresh_s / slide_s, at_least=20)
     header = ["ε", "Mean routes", "Mean slide", "Routes afresh", "Mining afresh", "Ratio"]
     print_table(f"A {WINDOW} window that slides by {SLIDE} (target: at least 20×)", header, rows)
 
@@ -87,6 +89,7 @@ def fleet(points):
         large_s, count = timed(routes, large, settings(tolerance_m), repeats=1)
         rows.append([f"{tolerance_m} m", small, f"{small_s:.2f} s", count, f"{large_s:.2f} s"])
         rows[-1].append(f"{large_s / small_s:.1f}×")
+        target(f"Routes, time for {COPIES}× the fleet at {tolerance_m} m", large_s / small_s, at_most=25)
     header = ["ε", "Routes", "Time", f"Routes, {COPIES}× fleet", "Time", "Ratio"]
     print_table(f"A fleet {COPIES}× the size (target: at most 25×)", header, rows)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.common import DATA, print_table, timed
+from benchmarks.common import DATA, print_table, target, timed
 from benchmarks.memberships import HOUR_MS, tdrive_rows
 from stream_miner.config import load_config
 from stream_miner.miners.sequences import SequenceMiner
@@ -78,7 +78,8 @@ def stops(rows):
         ),
         "MovingPandas": timed(lambda: len(detector.get_stop_time_ranges(2 * RADIUS_M, stay)), repeats=1),
     }
-    ours_s = results["stream-miner"][0]
+    ours_s, *theirs_s = (seconds for seconds, _ in results.values())
+    target("Stop detection: against the faster of trackintel and MovingPandas", min(theirs_s) / ours_s, at_least=20)
     table = [
         [name, f"{count:,}", f"{len(rows) / seconds:,.0f}", f"{seconds / ours_s:.0f}×"]
         for name, (seconds, count) in results.items()
@@ -159,6 +160,7 @@ def one_window(rows):
             ]
         )
         table[-1].append(f"{theirs_s / ours_s:.0f}×")
+        target(f"Sequences, one window, {name.lower()}: against {way}", theirs_s / ours_s, at_least=2)
     header = ["Gaps", "Stops", "Sequences", "Time", "Faster peer", "Its sequences", "Its time", "Ratio"]
     print_table("One window (target: at least 2×)", header, table)
 
@@ -180,6 +182,7 @@ def slides(rows):
             if number % PEER_EVERY == PEER_EVERY // 2:
                 theirs.append(peer(database, settings)[0])
         ours_s, whole_s, theirs_s = np.mean(ours[1:]), np.mean(whole[1:]), np.mean(theirs)
+        target(f"Sequences, counting a slide, {name.lower()}: against the faster peer", theirs_s / ours_s, at_least=20)
         table.append(
             [
                 name,
@@ -206,6 +209,7 @@ def places(rows):
         [f"{count:,}", f"{load_s:.2f} s", f"{found:,}", f"{seconds:.2f} s", f"{seconds / results[0][2]:.2f}×"]
         for count, load_s, seconds, found in results
     ]
+    target("Stop detection, time for 100× the places", results[1][2] / results[0][2], at_most=2)
     print_table(f"{len(points):,} points (target: at most 2×)", ["Places", "Start-up", "Stops", "Time", "Ratio"], table)
 
 

@@ -10,8 +10,8 @@ import numpy as np
 import orjson
 from aiokafka import AIOKafkaProducer
 
-from benchmarks.city import MINUTE_MS, bench, city, closed_ms, cpu_s, publish, resident_mb, tables
-from benchmarks.common import print_table, target
+from benchmarks.city import MINUTE_MS, bench, city, closed_ms, cpu_s, publish, tables
+from benchmarks.common import print_table, resident_mb, target
 from stream_miner.kafka.clients import connected, tail_reader
 from stream_miner.kafka.publishing import point_messages
 from stream_miner.kafka.topics import all_partitions
@@ -116,7 +116,7 @@ def latency(stand):
 
 
 async def _delays_s(kafka, points):
-    """A slide counts as closable from just before the points that close it are sent, and as readable with its last event."""
+    """A slide is closable from just before the points that close it are sent, and readable with its last event."""
     config, closable_s, readable_s = kafka.config, {}, {}
     partitions = all_partitions({kafka.topics.patterns: config.kafka.partitions})
 

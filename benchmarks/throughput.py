@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 from statistics import median
 
-from benchmarks.city import MINUTE_MS, bench, city, closed_ms, cpu_s, publish, resident_mb, tables
-from benchmarks.common import print_table, target
+from benchmarks.city import MINUTE_MS, bench, city, closed_ms, cpu_s, publish, tables
+from benchmarks.common import print_table, resident_mb, target
 
 QUIX_PYTHON = os.environ.get("QUIX_PYTHON", Path(__file__).parents[1] / ".peers" / "quix" / "bin" / "python")
 PEERS = {
@@ -67,7 +67,8 @@ def main(cases):
                 if not peers and simulation.total_points > 2_000_000:
                     peers = {peer: peer_rate(peer, kafka, topic) for peer in PEERS}
                 rate, peak_mb = worker_rate(kafka, simulation)
-            title = f"{vehicles:,} vehicles every {interval_s} s, {' + '.join(miners).replace('nothing', 'up to the window')}"
+            work = " + ".join(miners).replace("nothing", "up to the window")
+            title = f"{vehicles:,} vehicles every {interval_s} s, {work}"
             rows.append((title, rate, peak_mb))
             if goal and peers:
                 target(f"Worker, {title}: against {PEERS[goal[0]][0]}", rate / peers[goal[0]][0], at_least=goal[1])

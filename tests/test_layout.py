@@ -9,7 +9,20 @@ import pytest
 from stream_miner.config import Config
 from tests.support import ROOT
 
-INWARD = ["cli", "kafka", "engine", "outputs", "miners", "query", "spaces", "tracks"]
+INWARD = [
+    "cli",
+    "api",
+    "web",
+    "kafka",
+    "advice",
+    "simulate",
+    "engine",
+    "outputs",
+    "miners",
+    "query",
+    "spaces",
+    "tracks",
+]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 

@@ -89,15 +89,12 @@ def print_events(
     config_file: Path | None, miner: str | None, from_beginning: bool, follow: bool, attractiveness: Path | None
 ) -> None:
     config = load_config(config_file)
-    if miner and miner not in config.miners:
-        raise InputError(f"--miner {miner}: the configured miners are {', '.join(config.miners)}; see --config")
     write_attractiveness = attractiveness_writer(attractiveness, config, [])
     standing: dict[str, Event] = {}
 
     async def run() -> None:
         printer = None
-        async for batch in subscribe(config, from_beginning=from_beginning, follow=follow):
-            events = [event for event in batch if miner in (None, event["properties"]["miner"])]
+        async for events in subscribe(config, miner=miner, from_beginning=from_beginning, follow=follow):
             printer = printer or EventPrinter()
             printer.print(events)
             for event in events if attractiveness else ():

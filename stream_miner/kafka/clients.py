@@ -2,8 +2,8 @@
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -38,8 +38,14 @@ async def patiently(attempt: Callable[[], Awaitable[_T]], go_on: Callable[[], No
 
 def run(work: Coroutine[Any, Any, _T]) -> _T:
     """Run a command's coroutine, with Kafka's errors as ours."""
-    try:
+    with own_errors():
         return asyncio.run(work)
+
+
+@contextmanager
+def own_errors() -> Iterator[None]:
+    try:
+        yield
     except KafkaError as error:
         raise ServiceError(f"Kafka failed: {error}") from error
 
@@ -83,10 +89,14 @@ async def connected(kind: Any, config: Config, **options: Any) -> AsyncIterator[
             ) from None
         yield client
     finally:
-        # A consumer lets out the cancellation of any task of its own that had not begun. Keep that from ours.
-        closing = asyncio.create_task(client.stop() if hasattr(client, "stop") else client.close())
-        await asyncio.wait([closing])
-        await (client._client.close() if closing.cancelled() else closing)
+        await close(client)
+
+
+async def close(client: Any) -> None:
+    """A consumer can let out the cancellation of a task of its own, which would silently end the caller's."""
+    closing = asyncio.create_task(client.stop() if hasattr(client, "stop") else client.close())
+    await asyncio.wait([closing])
+    await (client._client.close() if closing.cancelled() else closing)
 
 
 @asynccontextmanager

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import orjson
@@ -16,7 +16,7 @@ from stream_miner.inputs.wire.limits import NOT_A_POINT, Refusal
 from stream_miner.inputs.wire.polling import Address, Poller, PollError, back_off_s, polling
 from stream_miner.inputs.wire.unpacking import Json
 from stream_miner.kafka.clients import connected
-from stream_miner.kafka.messages import MAX_REJECTED_BYTES, Message
+from stream_miner.kafka.messages import MAX_REJECTED_BYTES, PLAIN_KEY, Message
 from stream_miner.kafka.topics import Topics, partition_counts
 from stream_miner.kafka.transactions import PRODUCER_OPTIONS, Batches
 from stream_miner.tracks.texts import text_keys
@@ -76,10 +76,6 @@ class Feed:
         self._say = say
         self._unpack = unpacker("gtfs-rt")
         self._seen = SeenFixes(REMEMBERED_FIXES)
-        _, settings = config.input_topics[self.topic]
-        # With this format, the settings already speak of the fields that the points have.
-        roles = () if settings.format == "gtfs-rt" else Names._fields
-        self._names: dict[str, str] = {role: name for role in roles if (name := getattr(settings, role))}
 
     async def run(self, interval_s: float | None) -> None:
         """Until it is cancelled, or with no interval for one poll."""
@@ -139,17 +135,11 @@ class Feed:
     def _messages(self, points: list[Json], partitions: int) -> Iterator[Message]:
         """A bad fix goes too, so that the worker rejects it where users look for rejections."""
         ids = [point["id"] or "" for point in points]
-        for point, vehicle, partition in zip(points, ids, (text_keys(ids) % partitions).tolist(), strict=True):
-            value = orjson.dumps(dict(self._fields(point)))
+        for point, partition in zip(points, (text_keys(ids) % partitions).tolist(), strict=True):
+            value = orjson.dumps(
+                {name: value for name, value in point.items() if value is not None or name in Names._fields}
+            )
             if len(value) > MAX_REJECTED_BYTES:
                 self.counts.too_large += 1
             else:
-                yield Message(self.topic, partition, vehicle.encode(), value)
-
-    def _fields(self, point: Json) -> Iterable[tuple[str, object]]:
-        """Under the names that `[input]` tells the worker to read, which an attribute cannot take."""
-        for name, value in point.items():
-            if name in Names._fields:
-                yield self._names.get(name, name), value
-            elif value is not None and name not in self._names.values():
-                yield name, value
+                yield Message(self.topic, partition, PLAIN_KEY, value)

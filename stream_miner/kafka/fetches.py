@@ -17,7 +17,7 @@ from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssigno
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 
-from stream_miner.kafka.clients import FETCH_BYTES, Record
+from stream_miner.kafka.clients import FETCH_BYTES, Record, close
 
 _LINGER_S = 0.04
 """After a small fetch. Each one costs Faust more than its records do."""
@@ -105,6 +105,13 @@ class _Thread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
                 size = step * sum(len(record.value or b"") for record in records[::step])
                 fetches[tp] = Fetch(partition, start, state.position, records, size, caught_up)
         return fetches
+
+    async def on_thread_stop(self) -> None:
+        consumer: Any = self._consumer  # type: ignore[has-type]
+        self._consumer = None
+        await super().on_thread_stop()
+        if consumer is not None:
+            await close(consumer)
 
     def _state(self, partition: TopicPartition) -> Any:
         subscription = self._ensure_consumer()._subscription.subscription

@@ -1,18 +1,27 @@
 """Reads the events that workers publish."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from typing import Any
 
 import orjson
 
 from stream_miner.config import Config
+from stream_miner.errors import InputError
 from stream_miner.kafka.clients import Record, read_until, reader
 from stream_miner.kafka.topics import Topics, all_partitions, partition_counts
 from stream_miner.outputs.events import Event
 
 
-async def subscribe(config: Config, *, from_beginning: bool = False, follow: bool = True) -> AsyncIterator[list[Event]]:
+async def subscribe(
+    config: Config, *, miner: str | None = None, from_beginning: bool = False, follow: bool = True
+) -> AsyncGenerator[list[Event], None]:
     """Batches of events: the standing patterns and then each change, or else every event that Kafka has."""
+    if miner is not None and miner not in config.miners:
+        raise InputError(f"there is no miner {miner!r}; the configured miners are {', '.join(config.miners)}")
+
+    def wanted(events: list[Event]) -> list[Event]:
+        return [event for event in events if miner in (None, event["properties"]["miner"])]
+
     topics = Topics.of(config)
     counts = await partition_counts(config, topics.patterns, topics.current)
     partitions = all_partitions({topics.patterns: counts[topics.patterns]})
@@ -23,9 +32,9 @@ async def subscribe(config: Config, *, from_beginning: bool = False, follow: boo
             # The changes are read from before the standing patterns are, so none falls between the two.
             standing = await _standing(config, counts[topics.current])
             shown = {event["id"]: event["properties"]["seq"] for event in standing}
-            yield standing
+            yield wanted(standing)
         async for records in _read(consumer, ends, from_beginning, follow):
-            yield _events(records, shown)
+            yield wanted(_events(records, shown))
 
 
 async def rejections(config: Config, *, from_beginning: bool = False, follow: bool = True) -> AsyncIterator[list[Any]]:
