@@ -30,7 +30,7 @@ from stream_miner.tracks.trips import Tracks, cut_trips
 
 TOLERANCES_M = (30, 60, 100)
 SUPPORTS = ("2.5%", "5%", "10%")
-RIVAL_CAP_S = 4
+RIVAL_CAP_S = 6
 MEASURED_PATTERNS = 500
 """A sample of the rival's patterns is enough for its distance from the roads."""
 

@@ -68,6 +68,8 @@ def suggest(points: Points, sampling: Sampling, config: Config, seconds: float =
         "convoys": _convoys(sampling, probe.config.window.slide_ms),
         "visits": _visits(sampling, probe),
     }
+    if config.input.interval_ms:  # a log with no clock cannot say who was there at the same time
+        del ladders["convoys"]
     miners = {}
     for name, ladder in ladders.items():
         probe.budget = whole.budget = Budget(seconds)

@@ -84,6 +84,14 @@ def test_real_logs(name):
     assert {"routes", "convoys"} <= set(suggested_for(real_data(name))["miners"])
 
 
+def test_a_log_with_no_clock_gets_no_convoys(tmp_path):
+    rows = [f"{name},{step},41,{step / 500}" for name in "abc" for step in range(30)]
+    (tmp_path / "log.csv").write_text("\n".join(["id,time,lat,lon", *rows]))
+    (tmp_path / "steps.toml").write_text('[input]\ninterval = "30s"')
+    miners = tomllib.loads(inspect(tmp_path / "log.csv", "--config", tmp_path / "steps.toml").stdout)["miners"]
+    assert "routes" in miners and "convoys" not in miners
+
+
 def test_how_to_read_the_data_is_carried_over_and_passwords_are_not(tmp_path):
     fleet = simulate(FLEET)
     points = replace(

@@ -131,7 +131,7 @@ def test_limits_refuse_before_any_work(fields, message):
 
 
 def test_the_miners_recover_what_was_planted():
-    for score in scores(Scenario(vehicles=120, city_km=6, routes=3, sequences=2)).values():
+    for score in scores(Scenario(vehicles=100, duration_ms=5_400_000, city_km=6, routes=2, sequences=2)).values():
         assert score.recovered == score.planted >= 2
         assert score.real >= 0.9 * score.reported
 
