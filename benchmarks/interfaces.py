@@ -6,10 +6,9 @@
 import sys
 from statistics import median
 
-from stream_miner.advice.spelling import as_toml
-
 from benchmarks.city import MINUTE_MS, bench, city, closed_ms, cpu_s, publish
 from benchmarks.common import DATA, cost_of, print_table, resident_mb, target
+from stream_miner.advice.spelling import as_toml
 from stream_miner.simulate.files import write_log
 from stream_miner.simulate.maps import read_roads
 from stream_miner.simulate.miners import miners_for

@@ -1,14 +1,6 @@
-"""The decorators that compile hot loops, and the array types that they share.
+"""The decorators that compile hot loops, and the array types that they share."""
 
-Numba checks a cached kernel only against its own file, yet a kernel's machine code includes every
-kernel that it calls. So the cache is stamped here with all the source files that define kernels.
-The stamp goes into the version, which numba checks before it unpickles types that may be gone.
-"""
-
-import hashlib
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -16,6 +8,8 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic, overload, register_jitable
 from numpy.typing import NDArray
+
+from stream_miner.caching import keep_compiled
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -27,22 +21,10 @@ Record = Any
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 
-@cache
-def _stamp(folder: Path) -> str:
-    """Kernels call kernels of their own folder, of `tracks` and of the package's top level."""
-    package = Path(__file__).parent
-    digest = hashlib.sha256()
-    for path in sorted({*folder.glob("*.py"), *package.glob("*.py"), *package.glob("tracks/*.py")}):
-        source = path.read_bytes()
-        if b"stream_miner.kernels" in source or path.name == "kernels.py":
-            digest.update(source)
-    return digest.hexdigest()
-
-
 def _compile(function: _F, **options: Any) -> _F:
-    compiled = numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     if compiled is not function:  # NUMBA_DISABLE_JIT leaves the function as it is
-        compiled._cache._cache_file._version += _stamp(Path(function.__code__.co_filename).parent)
+        keep_compiled(compiled, function)
         # Left to itself, numba compiles a kernel again for each constant that another one passes to it.
         resolve = compiled.get_call_template
         compiled.get_call_template = lambda types, named: resolve(tuple(map(numba.types.unliteral, types)), named)

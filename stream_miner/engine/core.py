@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from stream_miner.config import Config
 from stream_miner.engine.lanes import Lanes, Owns, end_miner
+from stream_miner.engine.threads import side_by_side
 from stream_miner.kernels import Ints
 from stream_miner.miners.interface import Json
 from stream_miner.outputs.events import Event
@@ -72,9 +74,8 @@ class Engine:
         """Close and mine each slide that is ready. The engine is consistent at every yield."""
         while (end_ms := self._next_end_ms()) <= self.clock.closed_ms:
             slide = self._close(end_ms)
-            for miner in self._miners.values():
-                slide.events.extend(miner.events(end_ms))
-            yield slide
+            found = side_by_side(partial(_mine, slide), self._miners.values(), len(slide.fixes))
+            yield slide._replace(events=[event for events in found for event in events])
 
     def feed(self, pane: Pane) -> Iterator[Slide]:
         self.take(pane)
@@ -83,7 +84,9 @@ class Engine:
     def catch_up(self, until_ms: int) -> None:
         """Close the slides that are ready, up to one whose events were published, without mining them."""
         while (end_ms := self._next_end_ms()) <= min(self.clock.closed_ms, until_ms):
-            self._close(end_ms)
+            slide = self._close(end_ms)
+            for miner in self._miners.values():
+                miner.slide(slide.fixes, end_ms)
 
     def snapshot(self) -> Json:
         """All that later panes depend on, except the window. Its leaves are JSON values, arrays and `Points`."""
@@ -164,10 +167,13 @@ class Engine:
         self.end_ms, self._tracks = end_ms, cut.tracks
         if len(cut.fixes):
             self._newest_ms = max(self._newest_ms, int(cut.fixes.points.time_ms.max()))
-        for miner in self._miners.values():
-            miner.slide(cut.fixes, end_ms)
         if not strays:
             return Slide(end_ms, [], cut.fixes, cut.rejected, cut.reasons)
         stray = Points.join([part for parts in strays for part in parts])
         reasons = np.concatenate([np.full(len(stray), Reason.stray_time), cut.reasons])
         return Slide(end_ms, [], cut.fixes, Points.join([stray, cut.rejected]), reasons)
+
+
+def _mine(slide: Slide, miner: Lanes) -> list[Event]:
+    miner.slide(slide.fixes, slide.end_ms)
+    return miner.events(slide.end_ms)

@@ -6,6 +6,7 @@ from typing import Protocol
 from stream_miner.config import Config
 from stream_miner.engine.core import Engine, Slide
 from stream_miner.engine.lanes import Lanes
+from stream_miner.engine.threads import side_by_side
 from stream_miner.tracks.panes import Mark, Pane
 from stream_miner.tracks.points import FOREVER_MS, Points
 from stream_miner.tracks.trips import Tracks, cut_trips
@@ -37,9 +38,9 @@ def mine_points(points: Points, config: Config) -> Slide:
     """Every pattern, each as `appeared`, and a `slide` event for each miner and split."""
     window = log_span(points, config.window.slide_ms)
     cut = cut_trips(Tracks(), points, config.trips, window.start_ms, FOREVER_MS)
-    events = [
-        event for name in config.miners for event in Lanes(config, name, live=False).mine_whole(cut.fixes, window)
-    ]
+    miners = [Lanes(config, name, live=False) for name in config.miners]
+    found = side_by_side(lambda miner: miner.mine_whole(cut.fixes, window), miners, len(cut.fixes))
+    events = [event for events in found for event in events]
     return Slide(window.end_ms, events, cut.fixes, cut.rejected, cut.reasons)
 
 

@@ -10,16 +10,10 @@ from stream_miner.config import Config
 from stream_miner.config.layers import WHOLE_NUMBER
 from stream_miner.inputs.names import Names, find
 from stream_miner.inputs.times import parse_times
-from stream_miner.kernels import Flags, Floats, Ints
+from stream_miner.inputs.verdicts import NO_TIME, verdicts, with_device_time
+from stream_miner.kernels import Floats, Ints
 from stream_miner.tracks.points import Points
-from stream_miner.tracks.reasons import Reason
 from stream_miner.tracks.texts import TextColumn, numbered
-
-MAX_TEXT_BYTES = 256
-"""For an id, a trip id and an attribute that a miner reads."""
-
-FUTURE_MS = 300_000
-"""How far a point may be dated after the moment when it was received."""
 
 REASON = "stream-miner reason"
 """A reader may add this column to reject rows itself."""
@@ -35,46 +29,27 @@ class Checked(NamedTuple):
     """For every row of the table: 0 if it is among the points."""
 
 
-def check_table(table: pl.DataFrame, names: Names, config: Config, received_ms: Ints | None = None) -> Checked:
+def check_table(table: pl.DataFrame, names: Names, config: Config) -> Checked:
     columns = table.columns
     ids = text_column(table[names.id], texts_of)
-    reading = config.timezone, pl.Series(ids.keys), None if received_ms is None else pl.Series(received_ms)
-    times = parse_times(table[names.time], *reading, config.input.time_format)
-    if sent := find(columns, "device_time"):  # a parked tracker's heartbeat repeats its last fix
-        later = parse_times(table[sent], *reading, config.input.time_format)
-        times = times.zip_with(~(later > times).fill_null(False), later)
-    time_ms = times.fill_null(0).to_numpy()
-    lat, lon = numbers(table[names.lat]), numbers(table[names.lon])
+
+    def times_ms(name: str) -> Ints:
+        times = parse_times(table[name], config.timezone, pl.Series(ids.keys), None, config.input.time_format)
+        return times.fill_null(NO_TIME).to_numpy()
+
+    time_ms = times_ms(names.time)
+    if sent := find(columns, "device_time"):
+        time_ms = with_device_time(time_ms, times_ms(sent))
     trips = text_column(table[names.trip], texts_of) if names.trip else TextColumn.blank(len(table))
     attributes = {
         name: attribute_column(table[column]) for name in config.attributes if (column := find(columns, name))
     }
-
-    reasons = np.zeros(len(table), np.int64)  # a later test's reason replaces an earlier one's
-    if received_ms is not None:
-        reasons[time_ms > received_ms + FUTURE_MS] = Reason.future
-    if valid := find(columns, "valid"):
-        flags = text_column(table[valid], texts_of)
-        reasons[_rows_where(flags, lambda text: text.lower() in ("false", "f", "0"))] = Reason.invalid
-    on_earth = (lat >= -90) & (lat <= 90) & (lon >= -180) & (lon <= 180)
-    reasons[~on_earth | ((lat == 0) & (lon == 0))] = Reason.bad_position
-    if times.null_count():
-        reasons[times.is_null().to_numpy()] = Reason.bad_time
-    if (blank := ids.values == "").any():
-        reasons[blank[ids.codes]] = Reason.bad_id
-    for texts in (ids, trips, *attributes.values()):
-        if max(map(len, texts.values), default=0) > MAX_TEXT_BYTES // 4:  # a character has up to four bytes
-            reasons[_rows_where(texts, lambda text: len(text.encode()) > MAX_TEXT_BYTES)] = Reason.too_large
+    points = Points(ids, time_ms, numbers(table[names.lat]), numbers(table[names.lon]), trips, attributes)
+    reasons = verdicts(points, text_column(table[valid], texts_of) if (valid := find(columns, "valid")) else None)
     if REASON in columns:
         given = table[REASON].fill_null(0).to_numpy()
         reasons = np.where(given > 0, given, reasons)
-
-    points = Points(ids, time_ms, lat, lon, trips, attributes)
     return Checked(points[reasons == 0] if reasons.any() else points, reasons)
-
-
-def _rows_where(texts: TextColumn, test: Callable[[str], bool]) -> Flags:
-    return np.fromiter(map(test, texts.values), bool, len(texts.values))[texts.codes]
 
 
 def numbers(values: pl.Series) -> Floats:

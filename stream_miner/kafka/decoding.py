@@ -12,7 +12,7 @@ from aiokafka import TopicPartition
 
 from stream_miner.config.inputs import InputSettings
 from stream_miner.inputs.messages import MessageDecoder, Rejection
-from stream_miner.inputs.table import FUTURE_MS
+from stream_miner.inputs.verdicts import FUTURE_MS
 from stream_miner.kafka.claims import Claim, Shared
 from stream_miner.kafka.clients import Record
 from stream_miner.kafka.fetches import Fetch

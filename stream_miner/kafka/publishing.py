@@ -13,7 +13,7 @@ from aiokafka import AIOKafkaProducer
 from stream_miner.config import Config
 from stream_miner.engine.logs import OrderedLog, slides_between
 from stream_miner.errors import InputError
-from stream_miner.inputs.table import FUTURE_MS
+from stream_miner.inputs.verdicts import FUTURE_MS
 from stream_miner.kafka.clients import connected, read_until, tail_reader
 from stream_miner.kafka.messages import MARK_KEY, PLAIN_KEY, Message, decode_mark, encode_mark
 from stream_miner.kafka.topics import Topics, all_partitions, partition_counts

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import orjson
 
-from stream_miner.inputs.table import MAX_TEXT_BYTES
+from stream_miner.inputs.verdicts import MAX_TEXT_BYTES
 from stream_miner.kafka.messages import MARK_KEY, MAX_REJECTED_BYTES
 from stream_miner.miners.interface import Json
 from stream_miner.outputs.events import EVENT_VERSION

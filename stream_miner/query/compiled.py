@@ -25,6 +25,7 @@ from stream_miner.query.values import (
     time_attribute,
     time_literal,
 )
+from stream_miner.spaces.interface import SHAPES_LOCK
 from stream_miner.spaces.places import Places, make_places
 
 MAX_VARIABLES = 4
@@ -118,10 +119,14 @@ class Query:
         return ~failed, values
 
     def _place(self, place: int) -> tuple[int, list[float]]:
-        return self._of_place.judge(lambda name: self.places.attribute(place, name), len(self._uses))
+        with SHAPES_LOCK:
+            return self._of_place.judge(lambda name: self.places.attribute(place, name), len(self._uses))
 
     def _time(self, ts_ms: int, tf_ms: int) -> tuple[int, list[float]]:
-        return self._of_time.judge(lambda name: time_attribute(name, ts_ms, tf_ms, self._config.zone), len(self._uses))
+        with SHAPES_LOCK:  # users' functions need not be safe for threads either
+            return self._of_time.judge(
+                lambda name: time_attribute(name, ts_ms, tf_ms, self._config.zone), len(self._uses)
+            )
 
     def _add_test(
         self, state: int, term: Token | Node, symbol: Token | None = None, other: Token | None = None

@@ -1,11 +1,15 @@
 """What every space answers."""
 
+from threading import RLock
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from stream_miner.kernels import Floats, Ints
 from stream_miner.tracks.legs import Legs
+
+SHAPES_LOCK = RLock()
+"""Miners run side by side, and a prepared GEOS geometry must be used by one thread at a time."""
 
 
 class Pieces(NamedTuple):

@@ -8,7 +8,7 @@ import shapely
 
 from stream_miner.config.layers import Layer
 from stream_miner.kernels import Floats, Ints
-from stream_miner.spaces.interface import Pieces, between_cuts
+from stream_miner.spaces.interface import SHAPES_LOCK, Pieces, between_cuts
 from stream_miner.tracks.legs import Legs
 
 _TOUCHING_DEGREES = 1e-6
@@ -28,7 +28,8 @@ class Polygons:
 
     def locate(self, lon: Floats, lat: Floats) -> tuple[Ints, Ints]:
         row, cell = self._tree.query(shapely.points(lon, lat))
-        inside = shapely.intersects_xy(self._shapes[cell], lon[row], lat[row])
+        with SHAPES_LOCK:
+            inside = shapely.intersects_xy(self._shapes[cell], lon[row], lat[row])
         return row[inside], cell[inside]
 
     def trace(self, legs: Legs) -> Pieces:
@@ -50,7 +51,8 @@ class Polygons:
         return owner[line[meets]], along_line[meets]
 
     def neighbours(self, cell: int) -> list[int]:
-        near = self._tree.query(self._shapes[cell], "dwithin", _TOUCHING_DEGREES)
+        with SHAPES_LOCK:
+            near = self._tree.query(self._shapes[cell], "dwithin", _TOUCHING_DEGREES)
         return [other for other in near.tolist() if other != cell]
 
     def name(self, cell: int) -> str:

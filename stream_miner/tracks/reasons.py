@@ -26,7 +26,7 @@ EXPLANATIONS = {
     Reason.malformed: "not a readable row, or not one JSON point or array of points on one line",
     Reason.too_large: "past a limit of size",
     Reason.bad_id: "the id is missing or empty",
-    Reason.bad_time: "the time is missing, or is neither a date and time as in RFC 3339 nor a Unix time",
+    Reason.bad_time: "the time is missing, or is not a date and time in a known spelling, nor a Unix time",
     Reason.bad_position: "the position is missing, out of range or (0, 0)",
     Reason.invalid: "the device marked it `valid: false`",
     Reason.empty_trip: "a trip with no points",

@@ -73,6 +73,11 @@ class TextColumn:
         return self._value_keys.take(self.codes)
 
     @property
+    def is_blank(self) -> Flags:
+        blank: Flags = self._value_keys == 0
+        return blank[self.codes] if blank.any() else np.zeros(len(self), np.bool_)
+
+    @property
     def texts(self) -> Texts:
         return self.values.take(self.codes)
 

@@ -19,14 +19,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from stream_miner.config.settings import TripSettings
-from stream_miner.kernels import Flags, Floats, Ints, Record, Records, kernel, leaf, mix, plain
+from stream_miner.kernels import Floats, Ints, Record, Records, kernel, leaf, mix, plain
 from stream_miner.tracks.geodesy import XYZ, distance_m, on_ellipsoid
+from stream_miner.tracks.order import canonical_order
 from stream_miner.tracks.points import FIX, NEVER_MS, NO_POINTS, NO_TRIP, Fixes, Points
 from stream_miner.tracks.reasons import Reason
-from stream_miner.tracks.texts import numbered
 
 STAY_RADIUS_M = 50.0
 
@@ -68,17 +67,17 @@ def cut_trips(tracks: Tracks, points: Points, settings: TripSettings, oldest_ms:
     refused = np.flatnonzero(refusals)
     turned_away = points[refused]
     points = Points.join([tracks.held, points[refusals == 0] if len(refused) else points])
-    points = points[_canonical_order(points)]
-    rows = _rows(points.id.keys, points.time_ms, points.lat, points.lon)
+    order = canonical_order(points)
+    rows = _rows(order, points.id.keys, plain(points.time_ms), plain(points.lat), plain(points.lon))
     rules = _Rules(settings.gap_ms, settings.max_speed_ms, oldest_ms, now_ms)
-    verdicts, last, anchors = _cut(tracks.last, tracks.anchors, rows, points.trip.keys, rules)
-    fixes, rejected = Fixes(points, rows), np.flatnonzero(verdicts > 0)
-    return Cut(
-        Tracks(last, anchors, points[np.flatnonzero(verdicts == _HELD)]),
-        fixes[np.flatnonzero(verdicts == _ACCEPTED)] if verdicts.any() else fixes,
-        Points.join([turned_away, points[rejected]]),
-        np.concatenate([refusals[refused], verdicts[rejected]]),
-    )
+    verdicts, last, anchors = _cut(tracks.last, tracks.anchors, rows, points.trip[order].keys, rules)
+    others = np.flatnonzero(verdicts)
+    held, rejected = others[verdicts[others] == _HELD], others[verdicts[others] > 0]
+    tracks = Tracks(last, anchors, points[order[held]])
+    unused = Points.join([turned_away, points[order[rejected]]])
+    count = _keep_accepted(rows, order, verdicts)
+    fixes = Fixes(points[order[:count]], rows[:count])
+    return Cut(tracks, fixes, unused, np.concatenate([refusals[refused], verdicts[rejected]]))
 
 
 def _refusals(tracks: Tracks, points: Points, settings: TripSettings, oldest_ms: int) -> Ints:
@@ -92,55 +91,31 @@ def _refusals(tracks: Tracks, points: Points, settings: TripSettings, oldest_ms:
     return refusals
 
 
-def _canonical_order(points: Points) -> Ints:
-    """By object and time. The costly further keys are compared only among points that tie."""
-    objects, times_ms = points.id.keys, plain(points.time_ms)
-    numbers, first = numbered(objects)
-    order, tying = _by_object(numbers, np.argsort(objects[first]), times_ms, np.arange(len(points)))
-    if tying is None:
-        order, tying = _by_object(numbers, np.argsort(objects[first]), times_ms, np.argsort(times_ms, kind="stable"))
-    if tying is not None and len(places := np.flatnonzero(tying)):
-        tied = points[order[places]]
-        texts = [column.keys for _, column in sorted(tied.attributes.items())]
-        order[places] = order[places][
-            np.lexsort((*texts, tied.trip.keys, tied.lon, tied.lat, tied.time_ms, tied.id.keys))
-        ]
-    return order
-
-
 @kernel
-def _by_object(numbers: NDArray[np.int32], ranked: Ints, times_ms: Ints, rows: Ints) -> tuple[Ints, Flags | None]:
-    """A counting sort of `rows` by their objects' `numbers`, in the order of `ranked`.
-
-    Also which places tie with a neighbour, or None if some object's rows were not in time order.
-    """
-    starts = np.zeros(len(ranked), np.int64)
-    for number in numbers:
-        starts[number] += 1
-    place = 0
-    for number in ranked:
-        starts[number], place = place, place + starts[number]
-    order, tying = np.empty(len(rows), np.int64), np.zeros(len(rows), np.bool_)
-    latest_ms = np.full(len(ranked), NEVER_MS)
-    for row in rows:
-        number = numbers[row]
-        place = starts[number]
-        if times_ms[row] < latest_ms[number]:
-            return order, None
-        if times_ms[row] == latest_ms[number]:
-            tying[place - 1] = tying[place] = True
-        order[place], starts[number], latest_ms[number] = row, place + 1, times_ms[row]
-    return order, tying
-
-
-@kernel
-def _rows(objects: Ints, times_ms: Ints, lat: Floats, lon: Floats) -> Records:
-    rows = np.empty(len(objects), FIX)
+def _rows(order: Ints, objects: Ints, times_ms: Ints, lat: Floats, lon: Floats) -> Records:
+    rows = np.empty(len(order), FIX)
+    for at in range(
+        len(rows)
+    ):  # apart from the arithmetic, so that many of these scattered loads are under way at once
+        fix, row = rows[at], order[at]
+        fix["object"], fix["time_ms"], fix["x"], fix["y"] = objects[row], times_ms[row], lat[row], lon[row]
     for at in range(len(rows)):
         fix = rows[at]
-        fix["object"], fix["time_ms"], fix["trip"], fix["trip_start_ms"] = objects[at], times_ms[at], NO_TRIP, 0
-        fix["x"], fix["y"], fix["z"] = on_ellipsoid(lat[at], lon[at])
+        fix["x"], fix["y"], fix["z"] = on_ellipsoid(fix["x"], fix["y"])
+        fix["trip"], fix["trip_start_ms"] = NO_TRIP, 0
     return rows
+
+
+@leaf
+def _keep_accepted(rows: Records, order: Ints, verdicts: Ints) -> int:
+    """Move them to the front of both arrays, and count them."""
+    count = 0
+    for at in range(len(rows)):
+        if verdicts[at] == _ACCEPTED:
+            if count < at:
+                rows[count], order[count] = rows[at], order[at]
+            count += 1
+    return count
 
 
 @leaf

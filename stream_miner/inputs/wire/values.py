@@ -12,20 +12,20 @@ import polars as pl
 
 from stream_miner.config.layers import WHOLE_NUMBER
 from stream_miner.inputs.spellings import SET_THE_ORDER, spelling_of
-from stream_miner.inputs.table import FUTURE_MS, MAX_TEXT_BYTES, numbers
+from stream_miner.inputs.table import numbers
+from stream_miner.inputs.verdicts import verdicts, with_device_time
 from stream_miner.inputs.wire.fields import Values, floats
 from stream_miner.inputs.wire.instants import Instants
 from stream_miner.inputs.wire.layouts import Columns
 from stream_miner.inputs.wire.limits import Refusal
 from stream_miner.inputs.wire.unpacking import others
-from stream_miner.kernels import Flags, Floats, Ints
+from stream_miner.kernels import Floats, Ints
 from stream_miner.tracks.points import Points
 from stream_miner.tracks.reasons import Reason
 from stream_miner.tracks.texts import TextColumn
 
 _WHOLE_NUMBER = re.compile(WHOLE_NUMBER)
 _DECIMAL, _DIGIT = re.compile(r"-?\d+(?:\.\d*)?", re.ASCII), re.compile(r"\d")
-_FALSE = frozenset(["false", "f", "0"])
 
 
 def check_values(
@@ -36,39 +36,26 @@ def check_values(
     ids = TextColumn.of(_texts(roles["id"]))
     instants = Instants(timezone, time_format, ids, received_ms)
     time_ms = instants.read(roles["time"])
-    if _any(sent := roles.get("device_time", [])):  # a parked tracker's heartbeat repeats its last fix
-        time_ms = np.where(time_ms < 0, time_ms, np.maximum(time_ms, instants.read(sent)))
+    if _any(sent := roles.get("device_time", [])):
+        time_ms = with_device_time(time_ms, instants.read(sent))
     lat, lon = _degrees(roles["lat"]), _degrees(roles["lon"])
     trips = TextColumn.of(_texts(roles["trip"])) if _any(roles.get("trip", [])) else TextColumn.blank(len(ids))
     attributes = {name: _attribute(values) for name, values in columns.attributes.items() if _any(values)}
 
-    reasons = np.zeros(len(ids), np.int64)  # a later test's reason replaces an earlier one's
-    if received_ms is not None:
-        reasons[time_ms > received_ms + FUTURE_MS] = Reason.future
-    if "valid" in roles:
-        doubted = [(row, value) for row, value in enumerate(roles["valid"]) if value is not None and value is not True]
-        reasons[[row for row, value in doubted if _text(value).lower() in _FALSE]] = Reason.invalid
-    reasons[~((np.abs(lat) <= 90) & (np.abs(lon) <= 180)) | ((lat == 0) & (lon == 0))] = Reason.bad_position
-    reasons[time_ms < 0] = Reason.bad_time
-    reasons[ids.keys == 0] = Reason.bad_id
-    for texts in (ids, trips, *attributes.values()):
-        if 4 * max(set(map(len, texts.values))) > MAX_TEXT_BYTES:  # a character has up to four bytes
-            reasons[_too_long(texts)] = Reason.too_large
+    points = Points(ids, time_ms, lat, lon, trips, attributes)
+    valid = roles.get("valid", [])
+    is_doubted = valid.count(None) + valid.count(True) < len(valid)
+    reasons = verdicts(points, TextColumn.of(list(map(_text, valid))) if is_doubted else None, received_ms)
     bad = np.flatnonzero(reasons)
     refusals = {
         row: Refusal(Reason(code), _cause(code, lat[row], lon[row], roles["time"][row], time_format))
         for row, code in zip(bad.tolist(), reasons[bad].tolist(), strict=True)
     }
-    return Points(ids, time_ms, lat, lon, trips, attributes), refusals
+    return points, refusals
 
 
 def _any(values: Values) -> bool:
     return bool(values) and (values[0] is not None or values.count(None) < len(values))
-
-
-def _too_long(texts: TextColumn) -> Flags:
-    sizes = np.fromiter(map(len, map(str.encode, texts.values)), np.int64)
-    return sizes[texts.codes] > MAX_TEXT_BYTES
 
 
 def _text(value: Any) -> str:

@@ -1,10 +1,11 @@
 """A group as people read it: its members, its tiles, its times and a geometry."""
 
 from functools import lru_cache
-from itertools import groupby
+
+import numpy as np
 
 from stream_miner.config.miners import GroupSettings
-from stream_miner.kernels import Flags, Records
+from stream_miner.kernels import Flags, Floats, Ints, Records, kernel
 from stream_miner.miners.geometry import line_geometry
 from stream_miner.miners.groups.bins import TimeBins
 from stream_miner.miners.groups.tiles import Features
@@ -40,28 +41,22 @@ class Describer:
         core = tiles[in_core]
         if self._space and self._kind != "convoy":
             return self._outline(tuple(sorted(set(core["cell"].tolist()))))
-        path = [position for position, _ in groupby(self._path(core))]
+        path = self._path(core)
         if len(path) == 1:
             return {"type": "Point", "coordinates": path[0]}
         return line_geometry(path) if self._kind == "convoy" else {"type": "MultiPoint", "coordinates": path}
 
     def _path(self, core: Records) -> list[list[float]]:
         """The middle of the core's tiles in each bin."""
-        bins = core["bin"].tolist()
+        bins, lon, lat = core["bin"], core["lon"], core["lat"]
         if self._centre:
-            centres = map(self._centre, core["cell"].tolist())
-        else:
-            centres = zip(core["lon"].tolist(), core["lat"].tolist(), strict=True)  # type: ignore[assignment]
+            lon, lat = np.array(list(map(self._centre, core["cell"].tolist()))).T
         if cycle := self._bins.cycle:  # a core that wraps round midnight starts after its gap
-            present = set(bins)
+            present = set(bins.tolist())
             first = min((number for number in present if (number - 1) % cycle not in present), default=0)
-            bins = [(number - first) % cycle for number in bins]
-        path = []
-        for _, same_bin in groupby(sorted(zip(bins, centres, strict=True)), key=lambda item: item[0]):
-            lons, lats = zip(*(centre for _, centre in same_bin), strict=True)
-            east = sum((lon - lons[0] + 180) % 360 - 180 for lon in lons) / len(lons)
-            path.append([round((lons[0] + east + 180) % 360 - 180, 6), round(sum(lats) / len(lats), 6)])
-        return path
+            bins = (bins - first) % cycle
+        order = np.lexsort((lat, lon, bins))
+        return _middles(bins[order], lon[order], lat[order]).tolist()  # type: ignore[no-any-return]
 
     def _describe_tile(self, number: int, cell: int, label: str) -> Json:
         name = self._space.name(cell) if self._space else None
@@ -72,3 +67,18 @@ class Describer:
 
         assert self._space is not None
         return outline([self._space.shape(cell) for cell in cells])
+
+
+@kernel
+def _middles(bins: Ints, lon: Floats, lat: Floats) -> Floats:
+    """The mean position of each run of equal bins, to six decimals, without repeats."""
+    path, count, first = np.empty((len(bins), 2)), 0, 0
+    while first < len(bins):
+        stop, east, north = first, 0.0, 0.0
+        while stop < len(bins) and bins[stop] == bins[first]:
+            east, north, stop = east + (lon[stop] - lon[first] + 180) % 360 - 180, north + lat[stop], stop + 1
+        path[count, 0] = np.rint(1e6 * ((lon[first] + east / (stop - first) + 180) % 360 - 180)) / 1e6
+        path[count, 1] = np.rint(1e6 * north / (stop - first)) / 1e6
+        count += count == 0 or path[count, 0] != path[count - 1, 0] or path[count, 1] != path[count - 1, 1]
+        first = stop
+    return path[:count]

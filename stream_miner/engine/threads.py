@@ -1,0 +1,19 @@
+"""Runs miners side by side. Their kernels release the interpreter's lock, and they share no state."""
+
+import os
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+_T, _R = TypeVar("_T"), TypeVar("_R")
+
+_WORTH_A_THREAD = 2000
+"""New points. With fewer, a miner's time is mostly Python's."""
+
+
+def side_by_side(work: Callable[[_T], _R], miners: Collection[_T], points: int) -> list[_R]:
+    threads = min(len(miners), os.cpu_count() or 1)
+    if threads < 2 or points < _WORTH_A_THREAD:
+        return list(map(work, miners))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, miners))
