@@ -1,5 +1,5 @@
 # One broker, a worker and the map, for one machine: docker compose --file deploy/compose.yaml up --build
-# Send points to the topic fleet.points at 127.0.0.1:9092, and open http://127.0.0.1:8080.
+# Send points to the topic fleet.points at 127.0.0.1:9092, and open http://127.0.0.1:8750.
 name: stream-miner
 
 x-miner: &miner
@@ -62,8 +62,8 @@ services:
   map:
     <<: *miner
     pull_policy: never
-    command: [map, --config, /etc/stream-miner.toml, --host, 0.0.0.0, --port, "8080", --no-open]
-    ports: ["127.0.0.1:8080:8080"]
+    command: [map, --config, /etc/stream-miner.toml, --host, 0.0.0.0, --port, "8750", --no-open]
+    ports: ["127.0.0.1:8750:8750"]
     depends_on:
       topics: {condition: service_completed_successfully}
     restart: unless-stopped

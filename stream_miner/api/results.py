@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from stream_miner.api.frames import geopandas
 from stream_miner.inputs.tally import Tally
-from stream_miner.outputs.events import Event, apply_event
+from stream_miner.outputs.events import Event, apply_event, best_first
 from stream_miner.tracks.reasons import Reason
 
 if TYPE_CHECKING:
@@ -72,11 +72,11 @@ class _Accounted:
 
 
 class Patterns(_Accounted, Sequence[Event]):
-    """The patterns of one window, each a GeoJSON Feature as a dict."""
+    """The patterns of one window, best first. Each is a GeoJSON Feature as a dict."""
 
     def __init__(self, events: list[Event], tally: Tally) -> None:
         super().__init__(tally)
-        self._patterns = [event for event in events if event["properties"]["event"] != "slide"]
+        self._patterns = best_first(events)
         self.summaries: list[dict[str, Any]] = [
             event["properties"] for event in events if event["properties"]["event"] == "slide"
         ]

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 
 from stream_miner.errors import InputError, ServiceError
@@ -12,6 +13,9 @@ def main() -> None:
 
     # A fetch or a slide makes tens of thousands of small objects, and by default each 700 start a collection.
     gc.set_threshold(200_000, 20, 20)
+    # SIGTERM is taken as Ctrl-C, so that temporary files go and a replay sends its end marks.
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # which a shell's `&` would have switched off
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
         app(prog_name="stream-miner")
     except BrokenPipeError:  # `| head` has all that it wants

@@ -40,16 +40,6 @@ class EventPrinter:
         sys.stdout.flush()
 
 
-def best_first(events: Iterable[Event]) -> list[Event]:
-    """The patterns among the events, by miner and then by how busy or large they are."""
-
-    def rank(event: Event) -> tuple[str, int, int]:
-        pattern = event["properties"]
-        return pattern["miner"], -pattern.get("peak_support", pattern.get("member_count", 0)), -pattern["support"]
-
-    return sorted((event for event in events if event["properties"]["event"] != "slide"), key=rank)
-
-
 def _row(event: Event) -> str:
     properties = event["properties"]
     if properties["event"] == "slide":
@@ -87,7 +77,7 @@ def progress_bar(title: str, total: int | None, shown: bool = True) -> Iterator[
 
 
 @contextmanager
-def compile_notice(each_time: Callable[[], None] = lambda: None) -> Iterator[None]:
+def compile_notice(each_time: Callable[[], None] = lambda: None, tell: Callable[[str], None] = say) -> Iterator[None]:
     """Says once that numba is at work, which only the first run after an install needs."""
     from numba.core import event
 
@@ -98,7 +88,7 @@ def compile_notice(each_time: Callable[[], None] = lambda: None) -> Iterator[Non
             each_time()
             if not self.said:
                 self.said = True
-                say(COMPILING)
+                tell(COMPILING)
 
         def on_end(self, _: Any) -> None:
             pass

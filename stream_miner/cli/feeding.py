@@ -8,12 +8,11 @@ from pathlib import Path
 
 from stream_miner.cli.commands.feeds import HEADERS_VARIABLE
 from stream_miner.cli.display import say
-from stream_miner.cli.logs import quieten_kafka
+from stream_miner.cli.logs import run_kafka
 from stream_miner.config import load_config
 from stream_miner.config.units import parse_duration_ms
 from stream_miner.errors import InputError
 from stream_miner.inputs.wire.polling import Address
-from stream_miner.kafka import clients
 from stream_miner.kafka.feeding import Feed
 
 _SHORTEST_INTERVAL_MS = 100
@@ -24,8 +23,7 @@ def feed(url: str, config_file: Path | None, source: str | None, headers: list[s
     address = Address(url, [*filter(str.strip, os.environ.get(HEADERS_VARIABLE, "").splitlines()), *headers])
     interval_s = _interval_s(interval)
     polled = Feed(load_config(config_file), source, address, say)
-    quieten_kafka()
-    clients.run(_until_stopped(polled, None if once else interval_s))
+    run_kafka(_until_stopped(polled, None if once else interval_s))
     counts = polled.counts
     say(
         f"{counts.polls:,} polls, {counts.failures:,} failed: {counts.published:,} fixes published to {polled.topic}, "

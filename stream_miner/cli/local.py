@@ -7,7 +7,7 @@ from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from stream_miner.cli.display import EventPrinter, best_first, compile_notice, progress_bar
+from stream_miner.cli.display import EventPrinter, compile_notice, progress_bar
 from stream_miner.cli.summary import Findings, say_rows
 from stream_miner.cli.viewing import Serving, Viewer, title_of, viewing
 from stream_miner.config import Config, load_config
@@ -16,7 +16,7 @@ from stream_miner.engine.logs import OrderedLog, log_span, slides_between
 from stream_miner.inputs.logs import count_cleaned, log_files, open_logs, read_logs
 from stream_miner.inputs.tally import Tally
 from stream_miner.outputs.attractiveness import attractiveness_writer
-from stream_miner.outputs.events import Event
+from stream_miner.outputs.events import Event, best_first
 from stream_miner.outputs.files import FEATURE_SUFFIXES, NDJSON_SUFFIXES, REPORT_SUFFIX, check_output, write_events
 from stream_miner.tracks.points import NO_POINTS, Points
 
@@ -108,7 +108,7 @@ class _Sampled:
     """A log that keeps the start of its first batch as it passes."""
 
     def __init__(self, log: OrderedLog) -> None:
-        self._log, self.first_ms, self.last_ms = log, log.first_ms, log.last_ms
+        self._log, self.count, self.first_ms, self.last_ms = log, log.count, log.first_ms, log.last_ms
         self.points = NO_POINTS
 
     def batches(self) -> Iterator[Points]:

@@ -1,16 +1,21 @@
-"""A worker's log: text on a terminal, and elsewhere one JSON object a line."""
+"""What the Kafka commands log. A worker's log is text on a terminal, and elsewhere one JSON object a line."""
 
+import asyncio
 import logging
 import sys
 import time
+from collections.abc import Coroutine
+from typing import Any, TypeVar
 
 import orjson
 
 from stream_miner.cli.display import printable
+from stream_miner.kafka.clients import own_errors
 from stream_miner.tracks.window import format_time
 
 log = logging.getLogger("stream_miner.worker")
 
+_T = TypeVar("_T")
 _OUTAGE = "A Kafka broker cannot be reached. Waiting for it to return."
 
 
@@ -49,6 +54,9 @@ class _OutageNotice(logging.Handler):
             log.warning(_OUTAGE)
 
 
-def quieten_kafka() -> None:
+def run_kafka(work: Coroutine[Any, Any, _T]) -> _T:
+    """Run a command's coroutine, with Kafka's errors as ours and without its chatter."""
     logging.getLogger("aiokafka").handlers = [_OutageNotice()]
     logging.getLogger("aiokafka").propagate = False
+    with own_errors():
+        return asyncio.run(work)

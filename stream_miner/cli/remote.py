@@ -1,31 +1,25 @@
 """The commands that talk to Kafka."""
 
-import signal
 import sys
-from collections.abc import Coroutine
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
 from stream_miner.cli.display import EventPrinter, compile_notice, progress_bar
-from stream_miner.cli.logs import log, quieten_kafka, start_log
+from stream_miner.cli.logs import log, run_kafka, start_log
 from stream_miner.config import Config, load_config
 from stream_miner.errors import InputError, ServiceError
-from stream_miner.kafka import clients
 from stream_miner.kafka.subscribing import rejections, subscribe
 from stream_miner.kafka.topics import Topics, create_topics, wanted_topics
 from stream_miner.outputs.attractiveness import attractiveness_writer
 from stream_miner.outputs.events import Event, apply_event
 from stream_miner.outputs.files import write_ndjson
-from stream_miner.tracks.points import Points
 
 if TYPE_CHECKING:
-    from stream_miner.inputs.logs import Log
-
-_T = TypeVar("_T")
+    from stream_miner.engine.logs import OrderedLog
 
 
 def create(config_file: Path | None) -> None:
-    for name, created in _run(create_topics(load_config(config_file))).items():
+    for name, created in run_kafka(create_topics(load_config(config_file))).items():
         print(f"{name}: {'created' if created else 'exists'}")
 
 
@@ -33,7 +27,7 @@ def check(config_file: Path | None) -> None:
     from stream_miner.kafka.checking import check_topics
 
     config = load_config(config_file)
-    problems = _run(check_topics(config))
+    problems = run_kafka(check_topics(config))
     for name in wanted_topics(config):
         own = [f"{'error' if fatal else 'warning'}: it {text}" for topic, text, fatal in problems if topic == name]
         print("\n".join(f"{name}: {line}" for line in own or ["ok"]))
@@ -53,21 +47,11 @@ def publish(logs: list[Path], config_file: Path | None, speed: float | None) -> 
     say_rows(tally, f"published to {Topics.of(config).points}")
 
 
-def publish_points(points: Points, config: Config, speed: float | None) -> None:
-    from types import SimpleNamespace
-
-    first_ms, last_ms = points.time_ms[[0, -1]].tolist()
-    whole: Any = SimpleNamespace(count=len(points), first_ms=first_ms, last_ms=last_ms, batches=lambda: [points])
-    publish_log(whole, config, speed)
-
-
-def publish_log(opened: "Log", config: Config, speed: float | None) -> None:
+def publish_log(opened: "OrderedLog", config: Config, speed: float | None) -> None:
     from stream_miner.kafka import publishing
 
-    # Treat SIGTERM as Ctrl-C, so that the end marks are sent.
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     with progress_bar("Publishing", opened.count) as done:
-        _run(publishing.publish_log(opened, config, speed, done))
+        run_kafka(publishing.publish_log(opened, config, speed, done))
 
 
 def worker(config_file: Path | None) -> None:
@@ -76,8 +60,8 @@ def worker(config_file: Path | None) -> None:
     config = load_config(config_file)
     start_log(config.worker.log_format)
     try:
-        with compile_notice():
-            _run(run_worker(config))
+        with compile_notice(tell=log.info):
+            run_kafka(run_worker(config))
     except Exception as error:
         is_ours = isinstance(error, InputError | ServiceError)
         log.error("%s", error, exc_info=not is_ours)
@@ -100,7 +84,7 @@ def print_events(
             for event in events if attractiveness else ():
                 apply_event(standing, event)
 
-    _run(run())
+    run_kafka(run())
     write_attractiveness(standing.values())
 
 
@@ -112,9 +96,4 @@ def print_rejections(config_file: Path | None, from_beginning: bool, follow: boo
             write_ndjson(batch, sys.stdout.buffer)
             sys.stdout.flush()
 
-    _run(run())
-
-
-def _run(work: Coroutine[Any, Any, _T]) -> _T:
-    quieten_kafka()
-    return clients.run(work)
+    run_kafka(run())

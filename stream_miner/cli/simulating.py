@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from stream_miner.advice.spelling import as_toml, counted, relative_path
 from stream_miner.cli.display import compile_notice, progress_bar, say
@@ -20,9 +20,6 @@ from stream_miner.simulate.files import LOG_SUFFIXES, write_log, write_places, w
 from stream_miner.simulate.maps import read_roads
 from stream_miner.simulate.miners import miners_for
 from stream_miner.tracks.points import Points
-
-if TYPE_CHECKING:
-    from stream_miner.inputs.ordering import Log
 
 MAX_POINTS = 2_000_000_000
 
@@ -66,7 +63,7 @@ def simulate(outputs: Outputs, config_file: Path | None, spelled: Spelled, fault
         else:
             from stream_miner.cli.remote import publish_log
 
-            publish_log(cast("Log", run), config, outputs.speed)
+            publish_log(run, config, outputs.speed)
     truth = simulation.truth()
     if outputs.truth:
         write_truth(truth, outputs.truth)

@@ -70,6 +70,8 @@ class Findings:
                 measured = None if overloaded or points is None else self._near_miss(name, points, sliding)
                 advice = [*filter(None, (self._advice.get(name), measured))]
                 parts += advice or [_LOOSEN.get(miner.kind, _LOOSEN_GROUPS)]
+            elif name in self._advice and "`max_splits`" in self._advice[name]:
+                parts.append(self._advice[name])
             if self._counts[name, "truncated"]:
                 parts.append("more were left out by `max_patterns`")
             if lacking := self._counts[name, "missing_features"]:

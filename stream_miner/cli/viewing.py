@@ -1,7 +1,6 @@
 """Puts a run on the map: served while it goes, written as a report at its end, both or neither."""
 
 import os
-import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -35,12 +34,10 @@ class Serving(NamedTuple):
 
 @contextmanager
 def served(board: "Board", serving: Serving) -> Iterator[None]:
-    """Serves the board within the block, which SIGTERM then ends as Ctrl-C does."""
+    """Serves the board within the block."""
     from stream_miner.web.page import Basemap
     from stream_miner.web.server import serve
 
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, signal.default_int_handler)
     with serve(board, serving.host, serving.port, Basemap.of(serving.basemap, serving.basemap_credit)) as site:
         say(f"The map is at {site.url}")
         if not site.private:

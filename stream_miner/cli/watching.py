@@ -10,14 +10,15 @@ import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
-import orjson
-
+from stream_miner.advice.spelling import as_toml
 from stream_miner.cli.display import say
-from stream_miner.cli.remote import _run, publish_points
+from stream_miner.cli.logs import run_kafka
+from stream_miner.cli.remote import publish_log
 from stream_miner.cli.viewing import Serving, served, wait_for_ctrl_c
 from stream_miner.config import Config, load_config
+from stream_miner.engine.logs import WholeLog
 from stream_miner.errors import ServiceError
 from stream_miner.kafka.monitoring import watch_points, watch_status
 from stream_miner.kafka.subscribing import subscribe
@@ -35,25 +36,29 @@ _WORKER_STOPS_WITHIN_S = 15
 def map_topics(config_file: Path | None, serving: Serving) -> None:
     """`stream-miner map`."""
     config = load_config(config_file)
-    _run(partition_counts(config, Topics.of(config).patterns))  # so that no browser opens on a map that cannot work
+    run_kafka(
+        partition_counts(config, Topics.of(config).patterns)
+    )  # so that no browser opens on a map that cannot work
     board = _board(config.name, config, "No slide has closed yet. Is a worker running, and are points arriving?")
     with suppress(KeyboardInterrupt), served(board, serving):
-        _run(_follow(config, board, lambda: True))
+        run_kafka(_follow(config, board, lambda: True))
 
 
 def demo_through_kafka(
     title: str, points: Points, source: Path | Json, folder: Path, serving: Serving, speed: float | None
 ) -> None:
     """`source` is a configuration's file or its tables. The topics are new, because a name's clock never goes back."""
-    file = source if isinstance(source, Path) else _write_toml(source, folder / "demo.toml")
+    file = source if isinstance(source, Path) else folder / "demo.toml"
+    if not isinstance(source, Path):
+        file.write_text(as_toml(source), encoding="utf-8")
     config = load_config(file).model_copy(update={"name": f"demo-{secrets.token_hex(4)}"})
-    _run(create_topics(config))
+    run_kafka(create_topics(config))
     say(f"Created the topics {config.name}.*, which stay on the broker afterwards.")
     board = _board(title, config, "Starting a worker. A first run compiles the kernels, which takes a minute or two.")
     with suppress(KeyboardInterrupt), served(board, serving), _worker(file, config.name) as worker:
         board.trace(points)
         with _following(config, board, worker):
-            publish_points(points, config, speed or config.window.slide_ms / 1000)
+            publish_log(WholeLog(points), config, speed or config.window.slide_ms / 1000)
             wait_for_ctrl_c()
 
 
@@ -99,7 +104,7 @@ def _following(config: Config, board: Board, worker: "subprocess.Popen[bytes]") 
 
     def follow() -> None:
         try:
-            _run(_follow(config, board, lambda: not ending.is_set() and worker.poll() is None))
+            run_kafka(_follow(config, board, lambda: not ending.is_set() and worker.poll() is None))
             if not ending.is_set():
                 raise ServiceError(f"the demo's worker stopped with exit code {worker.returncode}")
         except Exception as error:
@@ -135,16 +140,3 @@ def _worker(config_file: Path, name: str) -> Iterator["subprocess.Popen[bytes]"]
         finally:
             worker.kill()
             worker.wait()
-
-
-def _write_toml(tables: Json, path: Path) -> Path:
-    def inline(value: Any) -> str:
-        if isinstance(value, dict):
-            return "{" + ", ".join(map(pair, value.items())) + "}"
-        return f"[{', '.join(map(inline, value))}]" if isinstance(value, list) else orjson.dumps(value).decode()
-
-    def pair(item: tuple[str, Any]) -> str:
-        return " = ".join(map(inline, item))
-
-    path.write_text("\n".join(map(pair, tables.items())), encoding="utf-8")
-    return path

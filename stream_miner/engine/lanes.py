@@ -72,11 +72,11 @@ class Lanes:
 
     def mine_whole(self, fixes: Fixes, window: Window) -> list[Event]:
         """Every pattern of a log that is taken as one window."""
-        self._enter(fixes, window, window.start_ms)
+        entered, limit = self._enter(fixes, window, window.start_ms), self._settings.max_patterns
         return [
             event
             for split in sorted(self._lanes)
-            for event in self._ledger(split).close_slide(self._mine(split), window, 0, self._settings.max_patterns)
+            for event in self._ledger(split).close_slide(self._mine(split), window, len(entered[split]), limit)
         ]
 
     def carry(self) -> Json:

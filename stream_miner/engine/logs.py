@@ -14,7 +14,10 @@ from stream_miner.tracks.window import Window, slide_end_ms
 
 
 class OrderedLog(Protocol):
-    """Points in time order, a batch at a time, with the times of the first and the last."""
+    """Points in time order, a batch at a time, with their number and the times of the first and the last."""
+
+    @property
+    def count(self) -> int: ...
 
     @property
     def first_ms(self) -> int: ...
@@ -23,6 +26,17 @@ class OrderedLog(Protocol):
     def last_ms(self) -> int: ...
 
     def batches(self) -> Iterable[Points]: ...
+
+
+class WholeLog:
+    """An `OrderedLog` that is in memory."""
+
+    def __init__(self, points: Points) -> None:
+        self._points, self.count = points, len(points)
+        self.first_ms, self.last_ms = points.time_ms[[0, -1]].tolist()
+
+    def batches(self) -> Iterable[Points]:
+        return [self._points]
 
 
 def slides_between(first_ms: int, last_ms: int, slide_ms: int) -> Window:
@@ -46,18 +60,14 @@ def mine_points(points: Points, config: Config) -> Slide:
 
 def replay_points(points: Points, config: Config) -> Iterator[Slide]:
     """The slides that a worker closes when the same points are replayed into Kafka."""
-    return _replay([points], log_span(points, config.window.slide_ms), config)
+    return replay_log(WholeLog(points), config)
 
 
 def replay_log(log: OrderedLog, config: Config) -> Iterator[Slide]:
     """The slides of `replay_points`, however the batches are cut. Only a batch and the window are held."""
-    return _replay(log.batches(), slides_between(log.first_ms, log.last_ms, config.window.slide_ms), config)
-
-
-def _replay(batches: Iterable[Points], span: Window, config: Config) -> Iterator[Slide]:
-    engine = Engine(config)
+    engine, span = Engine(config), slides_between(log.first_ms, log.last_ms, config.window.slide_ms)
     engine.take(Pane(mark=Mark("start", span.start_ms)))
-    for points in filter(len, batches):
+    for points in filter(len, log.batches()):
         # The next batch may hold more points of the last time, whose slide this mark leaves open.
         yield from engine.feed(Pane(points, mark=Mark("slide", int(points.time_ms[-1]))))
     yield from engine.feed(Pane(mark=Mark("end", span.end_ms)))

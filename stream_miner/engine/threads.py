@@ -5,7 +5,8 @@ from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-_T, _R = TypeVar("_T"), TypeVar("_R")
+_T = TypeVar("_T")
+_R = TypeVar("_R")
 
 _WORTH_A_THREAD = 2000
 """New points. With fewer, a miner's time is mostly Python's."""

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -11,18 +10,15 @@ from stream_miner.config import Config
 from stream_miner.errors import InputError
 from stream_miner.inputs import repairs
 from stream_miner.inputs.geometry import Projection
-from stream_miner.inputs.names import Names, column_for, find, plain
+from stream_miner.inputs.names import Names, column_for, plain
 from stream_miner.inputs.rows import LINE, STEP, Reading, Rows
 from stream_miner.inputs.scratch import Scratch
 from stream_miner.inputs.spellings import SET_THE_ORDER, DateOrder, has_day_and_month, spelling_of
-from stream_miner.inputs.table import REASON, attribute_column, check_table, numbers, texts_of
+from stream_miner.inputs.table import REASON, check_table, numbers, texts_of
 from stream_miner.inputs.tally import Tally
 from stream_miner.inputs.times import near_repeated_hour
 from stream_miner.tracks.points import Points
 from stream_miner.tracks.reasons import Reason
-from stream_miner.tracks.texts import TextColumn
-
-MAX_KEPT_ATTRIBUTES = 32
 
 _WGS_84 = ("EPSG:4326", "urn:ogc:def:crs:OGC:1.3:CRS84")
 _NO_TABLE = pl.DataFrame()
@@ -165,10 +161,6 @@ class LogChecker:
         if len(points):
             absent = set(config.attributes) - set(points.attributes)
             self._missing = absent if self._missing is None else self._missing & absent
-        if self._reading.keep_attributes:
-            points = replace(
-                points, attributes={**_other_columns(table.filter(reasons == 0), names), **points.attributes}
-            )
         if (
             config.timezone != "UTC"
             and not last
@@ -206,12 +198,6 @@ def _as_written(name: str) -> str:
 def _quote(values: pl.Series, row: int) -> str:
     """A time that is out of range has no Python value, so its number stands for it."""
     return repr((values.to_physical() if values.dtype.is_temporal() else values)[row])[:50]
-
-
-def _other_columns(table: pl.DataFrame, names: Names) -> dict[str, TextColumn]:
-    others = [name for name in table.columns if name not in names and not name.startswith("stream-miner ")]
-    others = [name for name in others if not (table[name].dtype.is_nested() or find([name], "valid"))]
-    return {name: attribute_column(table[name]) for name in others[:MAX_KEPT_ATTRIBUTES]}
 
 
 def _describe_times(times: pl.Series, config: Config) -> str:

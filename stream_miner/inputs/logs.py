@@ -28,38 +28,24 @@ RUN_POINTS = 4_000_000
 
 
 @contextmanager
-def open_logs(
-    paths: Iterable[Path],
-    config: Config,
-    tally: Tally,
-    progress: Progress | None = None,
-    *,
-    keep_attributes: bool = False,
-) -> Iterator[Log]:
+def open_logs(paths: Iterable[Path], config: Config, tally: Tally, progress: Progress | None = None) -> Iterator[Log]:
     """Reads everything before it yields, so `tally` is complete but for what cleaning rejects.
 
-    Without `keep_attributes`, points have only the attributes that some miner reads.
+    Points have only the attributes that some miner reads.
     """
     with closing(Scratch()) as scratch:
-        yield _read(paths, Reading(config, keep_attributes), tally, scratch, progress, RUN_POINTS)
+        yield _read(paths, Reading(config), tally, scratch, progress, RUN_POINTS)
 
 
-def read_logs(
-    paths: Iterable[Path],
-    config: Config,
-    tally: Tally,
-    progress: Progress | None = None,
-    *,
-    keep_attributes: bool = False,
-) -> Points:
+def read_logs(paths: Iterable[Path], config: Config, tally: Tally, progress: Progress | None = None) -> Points:
     """The valid points of all the logs, in time order. There is at least one."""
     with closing(Scratch()) as scratch:
-        return Points.join([*_read(paths, Reading(config, keep_attributes), tally, scratch, progress, None).batches()])
+        return Points.join([*_read(paths, Reading(config), tally, scratch, progress, None).batches()])
 
 
-def read_frame(frame: pl.DataFrame, config: Config, tally: Tally, *, keep_attributes: bool = False) -> Points:
+def read_frame(frame: pl.DataFrame, config: Config, tally: Tally) -> Points:
     """As `read_logs`, for a table in memory. Its position may be a column of WKB points named `geometry`."""
-    reading, name = Reading(config, keep_attributes), "the table"
+    reading, name = Reading(config), "the table"
     with blaming(name):
         layout = layout_of(dict(frame.schema), "a data frame", config.input)
         rows = numbered_rows(name, frame[reading.needed(frame.columns, layout)], layout)

@@ -55,7 +55,6 @@ class Reading(NamedTuple):
     """What is asked of the readers."""
 
     config: Config
-    keep_attributes: bool = False
 
     @property
     def settings(self) -> InputSettings:
@@ -83,7 +82,7 @@ class Reading(NamedTuple):
         others = ("valid", "device_time", *HEMISPHERES["lat"], *HEMISPHERES["lon"], *self.config.attributes)
         needed = {*names, *candidates(columns, "id"), *(find(columns, name) for name in others)}
         needed.add(column_for(columns, "date", self.settings.date))
-        return [name for name in columns if self.keep_attributes or name in needed]
+        return [name for name in columns if name in needed]
 
 
 def numbered_rows(log: str, table: pl.DataFrame, layout: Layout, first: int = 1) -> Rows:

@@ -2,7 +2,7 @@
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from functools import cache
 from pathlib import Path
@@ -34,12 +34,6 @@ async def patiently(attempt: Callable[[], Awaitable[_T]], go_on: Callable[[], No
         except (Unreachable, KafkaConnectionError, KafkaTimeoutError, NodeNotReadyError, RequestTimedOutError):
             await asyncio.sleep(1)
             go_on()
-
-
-def run(work: Coroutine[Any, Any, _T]) -> _T:
-    """Run a command's coroutine, with Kafka's errors as ours."""
-    with own_errors():
-        return asyncio.run(work)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Turns a miner's changes into events: ids, diffing, `max_patterns` and size limits, once for all kinds."""
 
 import heapq
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -25,6 +26,16 @@ def apply_event(standing: dict[str, Event], event: Event) -> None:
         standing.pop(event["id"], None)
     elif event["properties"]["event"] != "slide":
         standing[event["id"]] = event
+
+
+def best_first(events: Iterable[Event]) -> list[Event]:
+    """The patterns among the events, by miner and then by how busy or large they are."""
+
+    def rank(event: Event) -> tuple[str, int, int]:
+        pattern = event["properties"]
+        return pattern["miner"], -pattern.get("peak_support", pattern.get("member_count", 0)), -pattern["support"]
+
+    return sorted((event for event in events if event["properties"]["event"] != "slide"), key=rank)
 
 
 class Reported(NamedTuple):

@@ -13,8 +13,8 @@ from stream_miner.engine.logs import log_span
 from stream_miner.inputs.logs import read_logs
 from stream_miner.inputs.tally import Tally
 from stream_miner.kafka.packing import pack, unpack
-from stream_miner.simulate.fleet import simulate_fleet
 from stream_miner.tracks.panes import Mark, Pane
+from tests.fleet import simulate_fleet
 from tests.miners.streams import group_cases, route_cases, sequence_cases
 from tests.support import points_of, real_data, replayed, route_config
 

@@ -28,7 +28,7 @@ from tests.inputs.logs import (
     rows,
     write,
 )
-from tests.support import real_data
+from tests.support import real_data, route_config
 
 ONE_OBJECT = [("a", *row[1:]) for row in ROWS]
 WKB = pl.Series("geometry", shapely.to_wkb(shapely.points(LINE)).tolist())
@@ -91,10 +91,7 @@ def test_lines_with_times(read, line):
 def test_a_moving_features_properties_change_with_it(tmp_path):
     changing = [{"datetimes": TIMES, "class": {"type": "Measure", "values": [2.0, 3.0]}}]
     write(tmp_path, {"a.json": {**MOVING, "temporalProperties": changing}})
-    assert read_logs([tmp_path], load_config(), Tally(), keep_attributes=True).attributes["class"].tolist() == [
-        "2",
-        "3",
-    ]
+    assert read_logs([tmp_path], route_config(split_by="class"), Tally()).attributes["class"].tolist() == ["2", "3"]
 
 
 def test_lines_with_no_clock_need_an_interval(read):

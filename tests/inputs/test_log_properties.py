@@ -101,12 +101,12 @@ def test_a_log_sorted_on_disk_equals_one_sorted_in_memory(folder, fixes, wrong_t
     fixes = [*fixes[:5], *(("lost", time_s, 1.0, 1.0) for time_s in wrong_times_s), *fixes[5:]]
     table = pl.DataFrame(fixes, HEADERS[0], orient="row").with_columns(trip="lat", mode="lon")
     paths = [write(folder, {"log": parquet(table, row_group_size=3)}) / "log"]
-    whole = read_logs(paths, load_config(), expected := Tally(), keep_attributes=True)
+    whole = read_logs(paths, config := route_config(split_by="mode"), expected := Tally())
     with (
         patch.object(parquet_reader, "CELLS_A_TABLE", 20),
         patch.object(log_reader, "RUN_POINTS", run_points),
         patch.object(ordering, "_BATCH_POINTS", 4),
-        open_logs(paths, load_config(), tally := Tally(), keep_attributes=True) as log,
+        open_logs(paths, config, tally := Tally()) as log,
     ):
         points = Points.join(list(log.batches()))
     assert (rows(points), points.attributes["mode"].tolist()) == (rows(whole), whole.attributes["mode"].tolist())

@@ -12,6 +12,7 @@ from stream_miner.inputs.logs import read_logs
 from stream_miner.inputs.tally import Tally
 from stream_miner.tracks.reasons import Reason
 from tests.inputs.logs import CLEAN, ROWS, TABLE, read_paths, write
+from tests.support import route_config
 
 
 @pytest.mark.parametrize(
@@ -254,13 +255,13 @@ def test_a_row_with_only_a_note_is_counted_and_lines_are_counted_past_a_long_not
     assert "log.csv line 5" in tally.explain(Reason.bad_id)
 
 
-def test_attributes_are_those_that_miners_read_unless_all_are_asked_for(tmp_path):
+def test_attributes_are_those_that_miners_read(tmp_path):
     path = (
         write(tmp_path, {"log.csv": CLEAN.replace("lon", "lon,Mode,seats").replace("5\n", "5,bus,31.0\n")}) / "log.csv"
     )
     config = load_config({"miners": {"m": {"kind": "route", "split_by": "mode"}}})
     assert list(read_logs([path], config, Tally()).attributes) == ["mode"]
-    assert read_logs([path], config, Tally(), keep_attributes=True).attributes["seats"].tolist() == ["31", "31"]
+    assert read_logs([path], route_config(split_by="seats"), Tally()).attributes["seats"].tolist() == ["31", "31"]
     with pytest.raises(InputError, match="no point has the attribute 'fleet'"):
         read_paths(path, miners={"m": {"kind": "route", "split_by": "fleet"}})
 

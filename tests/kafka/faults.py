@@ -12,12 +12,12 @@ import threading
 import time
 from collections import Counter
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 
 from deploy.kafka.broker import Broker
 from stream_miner.engine import replay_points
+from stream_miner.engine.logs import WholeLog
 from stream_miner.kafka.publishing import publish_log
 from tests.kafka.service import Service, in_order, write_fleet
 from tests.support import apply_events
@@ -64,8 +64,8 @@ class FaultRun:
     def run(self):
         slides = list(replay_points(self.points, self.kafka.config))
         expected = in_order([event for slide in slides for event in slide.events])
-        first_ms, last_ms = self.points.time_ms[[0, -1]].tolist()
-        log = SimpleNamespace(first_ms=first_ms, last_ms=last_ms, batches=self._batches)
+        log = WholeLog(self.points)
+        log.batches = self._batches
         publishing = publish_log(log, self.kafka.config, None, lambda _: None)
         publisher = threading.Thread(target=asyncio.run, args=(publishing,), daemon=True)
         publisher.start()

@@ -19,8 +19,8 @@ from deploy.kafka.broker import free_port
 from stream_miner.config import load_config
 from stream_miner.kafka.clients import connected, read_until, reader
 from stream_miner.kafka.topics import Topics, all_partitions, create_topics, partition_counts
-from stream_miner.simulate.fleet import simulate_fleet
 from stream_miner.tracks.texts import TextColumn
+from tests.fleet import simulate_fleet
 from tests.support import command, run
 
 KAFKA = 'partitions = 3\nidle_timeout = "1s"\nsession_timeout = "6s"'

@@ -12,11 +12,13 @@ import pytest
 
 from benchmarks.messages import START_MS, fixes, gtfs_feed
 from deploy.kafka.broker import free_port
+from stream_miner.config.inputs import InputSettings
 from stream_miner.errors import InputError
 from stream_miner.inputs.messages import MAX_MESSAGE_BYTES, MessageDecoder
 from stream_miner.inputs.wire import polling
 from stream_miner.inputs.wire.polling import Address, PollError, back_off_s
 from stream_miner.kafka.feeding import SeenFixes
+from stream_miner.kafka.messages import PLAIN_KEY
 from tests.support import run
 
 SECRET = "s3cr3t-t0ken"
@@ -174,11 +176,12 @@ def test_feed_publishes_each_fix_once_through_failures_and_stops_cleanly(service
     assert feed.wait(30) == 0
 
     records = kafka.records(kafka.topics.points)
-    points, _, rejections = MessageDecoder(kafka.config).decode([record.value for record in records])
+    points, _, rejections = MessageDecoder(kafka.config, InputSettings()).decode([record.value for record in records])
     expected = sorted((str(vehicle), time_ms // 1000 * 1000) for vehicle, time_ms, *_ in FLEET + moved)
     assert (sorted(zip(points.id, points.time_ms.tolist(), strict=True)), rejections) == (expected, [])
     assert set(points.attributes["route_id"]) == {"r1"} and points.lat == pytest.approx(41.15, abs=0.2)
-    assert len({(record.key, record.partition) for record in records}) == len(FLEET)
+    assert {record.key for record in records} == {PLAIN_KEY}  # so a worker reads them as above, whatever `[input]` says
+    assert len({(name, record.partition) for name, record in zip(points.id, records, strict=True)}) == len(FLEET)
     assert len({record.partition for record in records}) > 1
 
     _, headers, asked_s = zip(*server.requests, strict=True)

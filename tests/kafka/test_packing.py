@@ -4,9 +4,9 @@ import pytest
 from stream_miner.errors import ServiceError
 from stream_miner.kafka.messages import MAX_VALUE_BYTES, encode_pane
 from stream_miner.kafka.packing import pack, unpack
-from stream_miner.simulate.fleet import simulate_fleet
 from stream_miner.tracks.panes import Mark, Pane
 from stream_miner.tracks.points import FIX, Points
+from tests.fleet import simulate_fleet
 
 
 def test_values_come_back():
