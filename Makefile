@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+PIP := install --quiet --constraint constraints.txt
 
-.PHONY: demo install test lint kafka peers bench schemas
+.PHONY: demo install test lint kafka peers bench faults schemas
 
 demo: $(INSTALLED)
 	$(BIN)/stream-miner demo
@@ -10,7 +11,7 @@ demo: $(INSTALLED)
 install: $(INSTALLED)
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -21,13 +22,13 @@ kafka:
 	$(PYTHON) deploy/kafka/broker.py
 
 peers: $(INSTALLED)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[peers]'
+	$(BIN)/pip $(PIP) --editable '.[peers]'
 
-bench: peers
-	$(BIN)/python -m benchmarks.routes
-	$(BIN)/python -m benchmarks.groups
-	$(BIN)/pip install --quiet --constraint constraints.txt movingpandas==0.23.0 trackintel==1.4.2
-	$(BIN)/python -m benchmarks.sequences
+bench: .peers/installed
+	.peers/miners/bin/python -m benchmarks $(ONLY)
+
+faults: $(INSTALLED)
+	$(BIN)/python -m tests.kafka.faults
 
 schemas: $(INSTALLED)
 	$(BIN)/python -m stream_miner.kafka.schemas topics
@@ -35,5 +36,13 @@ schemas: $(INSTALLED)
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "stream-miner needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip $(PIP) --editable '.[dev]'
+	touch $@
+
+# The miners' peers are timed in the product's own process. Quix Streams pins other versions, so it stands apart.
+.peers/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .peers/miners
+	.peers/miners/bin/pip $(PIP) --editable '.[dev,peers]' movingpandas==0.23.0 trackintel==1.4.2
+	$(PYTHON) -m venv .peers/quix
+	.peers/quix/bin/pip install --quiet quixstreams==3.28.1
 	touch $@

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from stream_miner.engine import mine_points, replay_points
 from stream_miner.miners.interface import number_key
 from stream_miner.outputs.schema import event_schema
-from stream_miner.tracks.points import text_key
+from stream_miner.tracks.texts import text_key
 from stream_miner.tracks.trips import trip_key
 from tests.miners.slow_groups import SlowMiner, lines, prepare
 from tests.miners.streams import group_cases

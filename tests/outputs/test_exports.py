@@ -9,8 +9,8 @@ import pyogrio
 import pytest
 import shapely
 
-from stream_miner.cli.display import best_first
 from stream_miner.errors import InputError
+from stream_miner.outputs.events import best_first
 from stream_miner.outputs.files import write_events, write_features
 from stream_miner.outputs.reading import read_events
 from tests.web.scenes import Story, flow, group, line, route, sequence

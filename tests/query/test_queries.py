@@ -13,7 +13,8 @@ from stream_miner.inputs.logs import read_logs
 from stream_miner.inputs.tally import Tally
 from stream_miner.miners.sequences.stops import STOP
 from stream_miner.query import compile_query
-from stream_miner.tracks.points import FOREVER_MS, text_key
+from stream_miner.tracks.points import FOREVER_MS
+from stream_miner.tracks.texts import text_key
 from stream_miner.tracks.trips import Tracks, cut_trips
 from tests.query.conftest import MANUAL, block
 from tests.support import run
