@@ -64,7 +64,7 @@ def main(parts):
                         f"{seconds:.1f} s, {peak_mb:.0f} MB"
                         for seconds, peak_mb in through_each(kafka, simulation, log)
                     ]
-                rows.append([name, f"{simulation.total_points:,}", settings["kind"], *costs])
+                rows.append([name, f"{simulation.count:,}", settings["kind"], *costs])
     header = ["Input", "Points", "Miner", "`mine`", "`replay`", "Python `replay`", "Worker"]
     print_table("CPU time and peak memory, with start-up", header, rows)
 

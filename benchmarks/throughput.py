@@ -64,7 +64,7 @@ def main(cases):
             with stand.service(simulation, tables(miners) + f'[sources.city]\ntopic = "{topic}"\n') as kafka:
                 if topics.setdefault(topic, case) == case:
                     publish(kafka, simulation.batches(), topic)
-                if not peers and simulation.total_points > 2_000_000:
+                if not peers and simulation.count > 2_000_000:
                     peers = {peer: peer_rate(peer, kafka, topic) for peer in PEERS}
                 rate, peak_mb = worker_rate(kafka, simulation)
             work = " + ".join(miners).replace("nothing", "up to the window")

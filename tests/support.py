@@ -15,6 +15,7 @@ from stream_miner.tracks.points import Points
 from stream_miner.tracks.texts import TextColumn
 
 ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PAPER = ROOT / "tests" / "data" / "trajgrowth_table1.csv"
 GEOD = Geod(ellps="WGS84")
 T0_MS = 1_704_096_000_000  # 2024-01-01T08:00:00Z

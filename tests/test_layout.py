@@ -7,7 +7,7 @@ import tomllib
 import pytest
 
 from stream_miner.config import Config
-from tests.support import ROOT
+from tests.support import PAGES, ROOT
 
 INWARD = [
     "cli",
@@ -23,7 +23,6 @@ INWARD = [
     "spaces",
     "tracks",
 ]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def imports_of(path):
