@@ -20,7 +20,7 @@ from tests.kafka.service import Service
 
 MINUTE_MS = 60_000
 MINERS = {
-    "nothing": 'kind = "convoy"\nwhere = { id = "none" }',
+    "nothing": 'kind = "convoy"\nwhere = { absent = "x" }',
     "route": 'kind = "route"',
     "convoy": 'kind = "convoy"',
     "sequence": 'kind = "sequence"\nplaces = ["places"]',
@@ -30,7 +30,7 @@ MINERS = {
 
 def city(vehicles, interval_s, minutes, **more):
     options = {"vehicles": vehicles, "interval_ms": 1000 * interval_s, "duration_ms": minutes * MINUTE_MS}
-    return Simulation(Scenario(**options, trip_ids=False, **more))
+    return Simulation(Scenario(**{"trip_ids": False, **options, **more}))
 
 
 def tables(miners, window="1h", slide="1min", each=""):

@@ -19,14 +19,15 @@ PEERS = {
     "faust": ("A plain Faust agent", sys.executable, 60_000),
     "aiokafka": ("Bare aiokafka", sys.executable, 2_000_000),
 }
-MINUTES, FROM_MINUTE, TO_MINUTE = 90, 62, 82
+MINUTES, FROM_MINUTE, TO_MINUTE = 100, 62, 92
 ALL = ("route", "convoy", "sequence")
 CASES = {
     # vehicles, seconds between fixes, miners, and the target as a multiple of a peer
     "window": (10_000, 5, ("nothing",), ("quix", 2)),
     "two": (10_000, 5, ("convoy", "sequence"), ("quix", 1)),
     "three": (2000, 15, ALL, ("faust", 5)),
-    "large": (10_000, 15, ALL, None),
+    "three-trips": (2000, 15, ALL, None),
+    "large-trips": (10_000, 15, ALL, None),
 }
 
 
@@ -40,7 +41,10 @@ def peer_rate(peer, kafka, topic):
         topic,
         str(count),
     ]
-    runs = [subprocess.check_output(command, cwd=kafka.file.parent, timeout=300).split() for _ in range(3)]
+    runs = [
+        subprocess.check_output(command, cwd=kafka.file.parent, timeout=300, stderr=subprocess.DEVNULL).split()
+        for _ in range(3)
+    ]
     return median(float(rate) for rate, _ in runs), max(float(peak_mb) for _, peak_mb in runs)
 
 
@@ -60,7 +64,11 @@ def main(cases):
     with bench() as stand:
         for case in cases or CASES:
             vehicles, interval_s, miners, goal = CASES[case]
-            simulation, topic = city(vehicles, interval_s, MINUTES), f"city-{vehicles}-{interval_s}"
+            trip_ids = case.endswith("trips")  # without them, only a stay of 15 minutes ends a trip
+            simulation, topic = (
+                city(vehicles, interval_s, MINUTES, trip_ids=trip_ids),
+                f"city-{vehicles}-{interval_s}-{trip_ids}",
+            )
             with stand.service(simulation, tables(miners) + f'[sources.city]\ntopic = "{topic}"\n') as kafka:
                 if topics.setdefault(topic, case) == case:
                     publish(kafka, simulation.batches(), topic)
@@ -68,7 +76,7 @@ def main(cases):
                     peers = {peer: peer_rate(peer, kafka, topic) for peer in PEERS}
                 rate, peak_mb = worker_rate(kafka, simulation)
             work = " + ".join(miners).replace("nothing", "up to the window")
-            title = f"{vehicles:,} vehicles every {interval_s} s, {work}"
+            title = f"{vehicles:,} vehicles every {interval_s} s, {work}" + ", with trip ids" * trip_ids
             rows.append((title, rate, peak_mb))
             if goal and peers:
                 target(f"Worker, {title}: against {PEERS[goal[0]][0]}", rate / peers[goal[0]][0], at_least=goal[1])

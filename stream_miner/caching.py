@@ -11,11 +11,12 @@ import pickle
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 _KERNELS_IMPORT = b"\nfrom stream_miner.kernels import"
@@ -28,6 +29,13 @@ def keep_compiled(compiled: Any, function: Callable[..., Any]) -> None:
         source = Path(function.__code__.co_filename)
         name = f"{source.stem}.{function.__name__}.{sys.implementation.cache_tag}"
         compiled._cache._cache_file = _Files(Path(compiled._cache.cache_path), name, _stamp(source.parent))
+        compiled._cache.load_overload = partial(_load, compiled._cache)
+
+
+def _load(kept: Any, signature: Any, context: Any) -> Any:
+    """Numba would first import all that it needs to compile, which is a fifth of a short command's time."""
+    rtsys.initialize(context)
+    return kept._load_overload(signature, context)
 
 
 @cache
@@ -60,9 +68,9 @@ class _Files:
         for old in self._folder.glob(f"{self._name}.*.nbc"):
             if self._stamp not in old.name:
                 old.unlink(missing_ok=True)
-        partial = self._path(key).with_suffix(f".{os.getpid()}")
-        partial.write_bytes(dumps(data))
-        partial.replace(self._path(key))
+        unfinished = self._path(key).with_suffix(f".{os.getpid()}")
+        unfinished.write_bytes(dumps(data))
+        unfinished.replace(self._path(key))
 
     def _path(self, key: Any) -> Path:
         """The key has the argument types and the kind of processor."""

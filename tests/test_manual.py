@@ -60,7 +60,9 @@ def follow(words, running, folder):
         time.sleep(0.2)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if {kind for kind, _ in blocks(page)} - {"toml"}], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if {kind for kind, _ in blocks(page)} - {"toml"}], ids=lambda page: page.name
+)
 def test_a_pages_commands_work(page, broker, trips, feed_url, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("STREAM_MINER_KAFKA__BOOTSTRAP_SERVERS", broker.address)
@@ -78,7 +80,9 @@ def test_a_pages_commands_work(page, broker, trips, feed_url, tmp_path, monkeypa
                 exec(text, {})
             elif kind == "toml" and (name := re.match(r"# (\S+\.toml)", text)):
                 (tmp_path / name[1]).write_text(text)
-            for program, *words in filter(None, (shlex.split(line, True) for line in text.splitlines() if kind == "sh")):
+            for program, *words in filter(
+                None, (shlex.split(line, True) for line in text.splitlines() if kind == "sh")
+            ):
                 if program == "stream-miner":
                     follow([feed_url if word.startswith("https://") else word for word in words], running, tmp_path)
                 elif program == "make":

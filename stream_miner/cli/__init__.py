@@ -23,3 +23,5 @@ def main() -> None:
     except (InputError, ServiceError, OSError) as error:
         print(f"stream-miner: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        gc.freeze()  # or Python looks through every imported object on its way out

@@ -3,8 +3,9 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable
+from concurrent import futures
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol, TypeVar
 
 from aiokafka import TopicPartition
 
@@ -18,8 +19,10 @@ from stream_miner.kafka.placement import Placement
 from stream_miner.kafka.topics import Topics
 from stream_miner.kafka.transactions import Owner
 
-_FULL_RECORDS = 20_000
-_FULL_BYTES = 4 << 20
+_T = TypeVar("_T")
+_SHORT_STEP_S = 0.15
+_FULL_OFFSETS = 20_000
+_FULL_BYTES = 2 << 20
 
 
 @dataclass(frozen=True)
@@ -65,17 +68,18 @@ class Claim:
         self._partition = partition
         self._owner = Owner(shared.config, partition)
         self._fetches: list[Fetch] = []
-        self._records = self._bytes = 0
+        self._offsets = self._bytes = 0
         self._next_offset = 0
         self._rewound = False
         self._arrived = asyncio.Event()
         self._released = False
+        self._thread = futures.ThreadPoolExecutor(1)
         self.task = asyncio.create_task(self._run())
 
     @property
     def is_full(self) -> bool:
         """Whether to leave further records in Kafka for now. The consumer's thread asks this."""
-        return self.offset is None or self._records >= _FULL_RECORDS or self._bytes >= _FULL_BYTES
+        return self.offset is None or self._offsets >= _FULL_OFFSETS or self._bytes >= _FULL_BYTES
 
     async def offer(self, fetch: Fetch) -> None:
         """Queue the fetch if it is the one that comes next, or else seek back."""
@@ -84,7 +88,8 @@ class Claim:
         if fetch.start == self._next_offset:
             self._fetches.append(fetch)
             self._next_offset, self._rewound = fetch.stop, False
-            self._records, self._bytes = self._records + len(fetch.records), self._bytes + fetch.size
+            self._offsets += fetch.stop - fetch.start
+            self._bytes += sum(batch.size for batch in fetch.batches)
             self._arrived.set()
         elif fetch.start > self._next_offset or not self._rewound:
             self._rewound = True
@@ -92,6 +97,16 @@ class Claim:
 
     async def commit(self, messages: Iterable[Message], offset: int) -> None:
         await self._owner.commit(messages, offset)
+
+    async def compute(self, step: Callable[..., _T], *arguments: Any) -> _T:
+        """Run a step in this partition's thread, where a long one holds up nothing else.
+
+        The event loop stands still for a short one. Two threads that both run Python pass its lock to and fro
+        at every numpy call, which costs half as much again as the work.
+        """
+        running = self._thread.submit(step, *arguments)
+        futures.wait([running], _SHORT_STEP_S)
+        return await asyncio.wrap_future(running)
 
     def go_on(self) -> None:
         """Call this between steps, wherever the work may be left."""
@@ -122,13 +137,13 @@ class Claim:
         except Released:
             pass
         finally:
+            self._thread.shutdown(wait=False)
             await self._owner.stop()
 
     def _take(self) -> Fetch:
         """All that is queued, as one fetch."""
-        fetches, self._fetches, self._records, self._bytes = self._fetches, [], 0, 0
+        fetches, self._fetches, self._offsets, self._bytes = self._fetches, [], 0, 0
         self._arrived.clear()
-        records = fetches[0].records
-        for fetch in fetches[1:]:
-            records += fetch.records
-        return fetches[-1]._replace(start=fetches[0].start, records=records)
+        return fetches[-1]._replace(
+            start=fetches[0].start, batches=[batch for fetch in fetches for batch in fetch.batches]
+        )

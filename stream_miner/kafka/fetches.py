@@ -8,22 +8,23 @@ The overrides touch Faust's and aiokafka's internals, which is why both are pinn
 import asyncio
 import time
 from collections.abc import Iterator, Mapping
+from itertools import chain, dropwhile
 from typing import Any, NamedTuple
 
 import aiokafka
 from aiokafka import TopicPartition
-from aiokafka.consumer.fetcher import FetchResult
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 
-from stream_miner.kafka.clients import FETCH_BYTES, Record, close
+from stream_miner.kafka.batches import Buffer, Unopened
+from stream_miner.kafka.clients import Record, close
 
 _LINGER_S = 0.04
 """After a small fetch. Each one costs Faust more than its records do."""
 _EMPTY_EVERY_S = 0.25
-_MAX_RECORDS = 20_000
-"""In one step, however well they were compressed."""
+_FETCH_BYTES = 2 << 20
+_BUSY_BYTES = 200_000
 _UNKNOWN = 2**62
 
 
@@ -33,19 +34,14 @@ class Fetch(NamedTuple):
     partition: TopicPartition
     start: int
     stop: int
-    records: list[Record]
-    size: int
-    """An estimate of its bytes."""
+    batches: list[Unopened]
     caught_up: bool
 
-
-class _BareRecords(dict[TopicPartition, Any]):
-    """aiokafka's buffer of fetched batches. It leaves out the `ConsumerRecord`, which is half a record's cost."""
-
-    def __setitem__(self, partition: TopicPartition, result: Any) -> None:
-        if isinstance(result, FetchResult):
-            result._partition_records._consumer_record = lambda _, record: record
-        super().__setitem__(partition, result)
+    def records(self) -> Iterator[Record]:
+        """They can be read only once. The first batch may begin before `start`."""
+        first, rest = self.batches[:1], self.batches[1:]
+        wanted = [dropwhile(lambda record: record.offset < self.start, batch.records) for batch in first]
+        return chain.from_iterable([*wanted, *(batch.records for batch in rest)])
 
 
 class WholeFetches:
@@ -53,6 +49,13 @@ class WholeFetches:
 
     def iterate(self, fetches: Mapping[TP, Fetch]) -> Iterator[tuple[TP, Fetch]]:
         return iter(fetches.items())
+
+
+class _Consumer(aiokafka.AIOKafkaConsumer):  # type: ignore[misc]
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "_fetcher" and value is not None:  # `start` makes it, and lets it fetch before it returns
+            value._records = Buffer()
+        super().__setattr__(name, value)
 
 
 class _Thread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
@@ -64,14 +67,14 @@ class _Thread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
 
     def _create_worker_consumer(self, transport: Any) -> aiokafka.AIOKafkaConsumer:
         settings = self.app.conf
-        return aiokafka.AIOKafkaConsumer(
+        return _Consumer(
             **self.app.connection_options,
             group_id=settings.id,
             partition_assignment_strategy=[RoundRobinPartitionAssignor],
             isolation_level="read_committed",
             enable_auto_commit=False,
             auto_offset_reset="earliest",
-            max_partition_fetch_bytes=FETCH_BYTES // 2,
+            max_partition_fetch_bytes=_FETCH_BYTES,
             fetch_max_wait_ms=100,
             max_poll_interval_ms=int(1000 * settings.broker_max_poll_interval),
             session_timeout_ms=int(1000 * settings.broker_session_timeout),
@@ -81,29 +84,25 @@ class _Thread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
         )
 
     async def _fetch_records(self, consumer: Any, active: set[TP], **_: Any) -> dict[TP, Fetch]:
-        if not isinstance(consumer._fetcher._records, _BareRecords):
-            consumer._fetcher._records = _BareRecords(consumer._fetcher._records)
         if not self._busy:
             await asyncio.sleep(_LINGER_S)
         wanted = {tp for tp in active if self.app.has_room(tp)}
         timeout_s = _EMPTY_EVERY_S if wanted == active else _LINGER_S
-        found = await super()._fetch_records(consumer, wanted, timeout_s, _MAX_RECORDS) if wanted else {}
+        found = await super()._fetch_records(consumer, wanted, timeout_s) if wanted else {}
         # Nothing below may await: the positions must be the ones that these records left.
-        self._busy = sum(map(len, found.values())) >= 2000
+        self._busy = sum(batch.size for batches in found.values() for batch in batches) >= _BUSY_BYTES
         if is_due := time.monotonic() >= self._empty_due_s:
             self._empty_due_s = time.monotonic() + _EMPTY_EVERY_S
         fetches = {}
         for tp in wanted:
             partition = TopicPartition(*tp)
-            state, records = self._state(partition), found.get(partition, [])
-            if state is not None and state.has_valid_position and (records or is_due):
+            state, batches = self._state(partition), found.get(partition, [])
+            if state is not None and state.has_valid_position and (batches or is_due):
                 owner, start = self._positions.get(partition, (None, _UNKNOWN))
                 start = start if owner is state else _UNKNOWN  # a rebalance forgets the seeks before it
                 self._positions[partition] = state, state.position
                 caught_up = state.highwater is not None and state.position >= state.highwater
-                step = len(records) // 64 + 1
-                size = step * sum(len(record.value or b"") for record in records[::step])
-                fetches[tp] = Fetch(partition, start, state.position, records, size, caught_up)
+                fetches[tp] = Fetch(partition, start, state.position, batches, caught_up)
         return fetches
 
     async def on_thread_stop(self) -> None:

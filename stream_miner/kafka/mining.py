@@ -1,9 +1,9 @@
 """The mine agent's work on one partition of the panes topic: panes in, events and checkpoints out."""
 
-import asyncio
 import logging
 import time
 from collections import Counter, deque
+from collections.abc import Iterable
 
 from aiokafka import TopicPartition
 
@@ -56,9 +56,9 @@ class Mining:
 
     async def process(self, fetch: Fetch, claim: Claim) -> None:
         """Nothing is committed until a slide closes: until then, the panes topic is the state."""
-        panes = await self._placed(fetch.records)
+        panes = await self._placed(fetch.records())
         while panes or self._may_close or self._events:
-            if messages := await asyncio.to_thread(self._mine_some, panes):
+            if messages := await claim.compute(self._mine_some, panes):
                 await claim.commit(messages, self._offset)
                 await self._committed()
             await self._pace()
@@ -83,20 +83,20 @@ class Mining:
         self._checkpoints.resume(checkpoint)
         if checkpoint is None:
             return
-        await asyncio.to_thread(self._engine.catch_up, checkpoint.until.end_ms)
+        await claim.compute(self._engine.catch_up, checkpoint.until.end_ms)
         async with reader(self._shared.config, [self._partition]) as consumer:
             consumer.seek(self._partition, self._offset)
             async for records in read_until(consumer, {self._partition: checkpoint.until.offset}):
-                await asyncio.to_thread(self._catch_up, await self._placed(records), checkpoint.until.end_ms)
+                await claim.compute(self._catch_up, await self._placed(records), checkpoint.until.end_ms)
                 claim.go_on()
         self._offset = checkpoint.until.offset
-        self._events = await asyncio.to_thread(self._engine.recall, checkpoint.memory)
+        self._events = await claim.compute(self._engine.recall, checkpoint.memory)
         log.info("restored the window that ends at %s", format_time(max(checkpoint.until.end_ms, 0)))
 
     def _owns(self, miner: str, split: str) -> bool:
         return bool(self._shared.placement.deal.partition(miner, split) == self._partition.partition)
 
-    async def _placed(self, records: list[Record]) -> deque[tuple[int, Pane]]:
+    async def _placed(self, records: Iterable[Record]) -> deque[tuple[int, Pane]]:
         """The panes with their offsets, once it is settled who mines each of their splits."""
         panes, placement = deque((record.offset, decode_pane(record)) for record in records), self._shared.placement
         if lanes := [lane for _, pane in panes for lane in placement.missing(pane.points)]:

@@ -43,9 +43,11 @@ def closed_sets(relation: Relation, keys: tuple[Ints, Ints], roots: Flags, limit
     """
     members, sizes = _peel(relation.by_member, len(roots), limits.floor, limits.min_tiles)
     names = np.flatnonzero(sizes >= limits.floor)
-    names = names[np.lexsort((keys[1][names], sizes[names], ~roots[names]))].astype(np.int32)
-    by_member, by_tile = _arrange(relation.by_tile, names, members, limits.min_tiles)
     tiles, largest = len(names) + 2, int(sizes.max(initial=0))
+    names = names[np.argsort(keys[1][names])].astype(np.int32)
+    ranks = (sizes[names] + largest * ~roots[names]).astype(np.min_scalar_type(2 * largest))  # sorted by radix if small
+    names = names[np.argsort(ranks, kind="stable")]
+    by_member, by_tile = _arrange(relation.by_tile, names, members, limits.min_tiles)
     room = 2 * len(by_member.items) + 100_000
     while True:  # memory that is never written costs nothing, so be generous
         state = np.array([(*limits, 0, 0, 0, 0)], STATE)

@@ -53,7 +53,7 @@ class Features:
 
     def labels(self, points: Points) -> Texts:
         if not self._edges:
-            return np.full(len(points), "[]", object)
+            return np.array(["[]"], object).repeat(len(points))
         columns = []
         for name, edges in self._edges.items():
             texts = points.attribute(name).tolist()
