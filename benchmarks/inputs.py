@@ -3,18 +3,16 @@
 python -m benchmarks.inputs [SCALE]    # such as 0.1, for a tenth of the points
 """
 
-import os
 import sys
 import tarfile
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from benchmarks.common import DATA, print_table, read, timed
+from benchmarks.common import DATA, cost_of, print_table, read, target, timed
 from stream_miner.config import load_config
 from stream_miner.tracks.points import FOREVER_MS
 from stream_miner.tracks.trips import Tracks, cut_trips
@@ -97,6 +95,8 @@ def reading(folder: Path, points: int) -> None:
             )
             seconds = [f"{value:.2f}" for value in (by_object_s, by_time_s, read_s, trips_s)]
             ratios = [f"{trips_s / polars_s:.1f}×" for polars_s in (by_object_s, by_time_s)]
+            target(f"{path.name} to cleaned trips: against polars, sorting by time", trips_s / by_time_s, at_most=3)
+            target(f"{path.name} to cleaned trips: against polars, by id and time", trips_s / by_object_s, at_most=3)
             rows.append([path.name, f"{len(table):,}", *seconds, *ratios])
             path.unlink()
     header = ["File", "Rows", "polars, sorting by id and time (s)", "polars, by time (s)", "To points (s)"]
@@ -106,12 +106,8 @@ def reading(folder: Path, points: int) -> None:
 
 def replay(log: Path, config: Path) -> tuple[float, float]:
     """The command's seconds, and its peak resident memory in GB."""
-    arguments = ["-m", "stream_miner", "replay", log, "--config", config, "--out", log.with_suffix(".ndjson")]
-    start = time.perf_counter()
-    _, status, usage = os.wait4(os.posix_spawn(sys.executable, [sys.executable, *arguments], os.environ), 0)
-    if status:
-        raise SystemExit(f"replaying {log} failed")
-    return time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    cost = cost_of("-m", "stream_miner", "replay", log, "--config", config, "--out", log.with_suffix(".ndjson"))
+    return cost.seconds, cost.peak_mb / 1000
 
 
 def replaying(folder: Path, points: int) -> None:
@@ -123,13 +119,14 @@ def replaying(folder: Path, points: int) -> None:
         [f"{size:,}", f"{seconds:.1f}", f"{seconds / runs[0][0]:.1f}×", f"{peak_gb:.2f}"]
         for size, (seconds, peak_gb) in zip(sizes, runs, strict=True)
     ]
+    target(f"Replay, memory for {sizes[1]:,} points", runs[1][1], at_most=2, unit=" GB")
+    target("Replay, time for 10× the points", runs[1][0] / runs[0][0], at_most=12)
     title = "Replaying a CSV log. The targets are under 2 GB, and at most 12× the time for 10× the points"
     print_table(title, ["Points", "Seconds", "Against the first", "Peak memory (GB)"], rows)
 
 
 def main(scale: float = 1.0) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        # A child's peak memory starts from its parent's, so this comes while the parent is still small.
         replaying(Path(folder), round(scale * POINTS))
         reading(Path(folder), round(scale * POINTS))
 

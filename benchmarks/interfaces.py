@@ -66,7 +66,8 @@ def main(parts):
                     ]
                 rows.append([name, f"{simulation.count:,}", settings["kind"], *costs])
     header = ["Input", "Points", "Miner", "`mine`", "`replay`", "Python `replay`", "Worker"]
-    print_table("CPU time and peak memory, with start-up", header, rows)
+    if rows:
+        print_table("CPU time and peak memory, with start-up", header, rows)
 
 
 if __name__ == "__main__":

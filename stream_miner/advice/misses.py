@@ -88,7 +88,7 @@ def _causes(probe: Probe, settings: MinerSettings, sliding_over: Points | None) 
     for key, now, steps in loosers:
         for spelled, fields in steps:
             if found := probe.mine(probe.changed(settings, **fields)):
-                yield f"`{key}` is {now} and {spelled} finds {_how_many(found)}"
+                yield f"`{key}` is {now}, and setting it to {spelled} finds {_how_many(found)}"
                 break
     if sliding_over is not None:
         yield from _longer_window(probe, settings, sliding_over)

@@ -27,6 +27,8 @@ from stream_miner.tracks.window import format_time
 
 _BLOCKS_A_RUN = 64
 _BATCH_POINTS = 500_000
+_ROLLOVER_MS = 1024 * 7 * DAY_MS
+_RESET_BEFORE_MS = 347_155_200_000  # 1981
 
 
 class _Block(NamedTuple):
@@ -130,24 +132,35 @@ class Sorter:
         return _Block.of(points, partial(_load, path))
 
     def _drop_strays(self) -> None:
-        """A stray is a single time with no other within `STRAY_MS`, in a log that has more than such times."""
-        landmarks_ms = np.array(sorted(self._landmarks_ms))
-        apart = np.concatenate([[True], np.diff(landmarks_ms) > STRAY_MS, [True]])
-        lone_ms = landmarks_ms[apart[:-1] & apart[1:]]
-        if len(lone_ms) == len(landmarks_ms):
-            return
+        firsts_ms, lasts_ms = _stray_spans(np.array(sorted(self._landmarks_ms)))
         blocks = []
         for block in self._blocks:
-            if not ((block.first_ms <= lone_ms) & (lone_ms <= block.last_ms)).any():
+            if not ((block.first_ms <= lasts_ms) & (firsts_ms <= block.last_ms)).any():
                 blocks.append(block)
                 continue
             points = block.load()
-            stray = np.isin(points.time_ms, lone_ms)
+            stray = np.searchsorted(firsts_ms, points.time_ms, "right") > np.searchsorted(lasts_ms, points.time_ms)
             count_rejected(self._tally, points, stray * int(Reason.stray_time))
             self._count_objects(points.id[stray], -1)
             if not stray.all():
                 blocks.append(self._store(points[~stray]) if len(self._blocks) > 1 else _Block.of(points[~stray]))
         self._blocks = blocks
+
+
+def _stray_spans(times_ms: Ints) -> tuple[Ints, Ints]:
+    """The first and last times of the runs with wrong dates. A run has no other time within `STRAY_MS`.
+
+    It is wrong if it is a single time, or comes from a clock that was reset to 1970 or 1980, or would be
+    among the log's other points after a GPS week rollover. A log that has only such runs keeps them.
+    """
+    apart = np.diff(times_ms) > STRAY_MS
+    firsts_ms, lasts_ms = times_ms[np.append(True, apart)], times_ms[np.append(apart, True)]
+    wrong = (firsts_ms == lasts_ms) | (lasts_ms < _RESET_BEFORE_MS)
+    for rollovers in (1, 2):
+        shifted_ms = firsts_ms[:, None] + rollovers * _ROLLOVER_MS
+        wrong |= ((firsts_ms - DAY_MS <= shifted_ms) & (shifted_ms <= lasts_ms + DAY_MS) & ~wrong).any(axis=1)
+    wrong &= not wrong.all()
+    return firsts_ms[wrong], lasts_ms[wrong]
 
 
 def _cause(tally: Tally) -> str:

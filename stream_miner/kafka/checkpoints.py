@@ -64,6 +64,10 @@ class Checkpoints:
         async with reader(self._config, [self._partition]) as consumer:
             async for records in read_until(consumer, await consumer.end_offsets([self._partition])):
                 values.update(((record.key or b"").decode(errors="replace"), record.value) for record in records)
+        return self.open(values)
+
+    def open(self, values: dict[str, bytes | None]) -> Checkpoint | None:
+        """From the last value of each key."""
         chunks: dict[str, list[bytes]] = {}
         for name in {key.rpartition("/")[0] for key in values}:
             chunks[name] = []
@@ -73,10 +77,10 @@ class Checkpoints:
         self.last_head = xxh3_64_intdigest(b"".join(chunks["head"])) if "head" in self._stored else 0
         if not self._stored:
             return None
-        head = self._open(chunks, "head")
+        head = self._unpack(chunks, "head")
         snapshots = [Position(*position) for position in head["snapshots"]]
         return Checkpoint(
-            self._open(chunks, _name(snapshots[0])), snapshots, Position(*head["position"]), head["memory"]
+            self._unpack(chunks, _name(snapshots[0])), snapshots, Position(*head["position"]), head["memory"]
         )
 
     def resume(self, checkpoint: Checkpoint | None) -> None:
@@ -100,7 +104,7 @@ class Checkpoints:
         self.last_head = xxh3_64_intdigest(data)
         yield from self._write("head", data)
 
-    def _open(self, chunks: dict[str, list[bytes]], name: str) -> Any:
+    def _unpack(self, chunks: dict[str, list[bytes]], name: str) -> Any:
         what = f"the checkpoint {name!r} in {self._partition.topic}"
         try:
             return unpack(zstandard.decompress(b"".join(chunks.get(name, []))), what)

@@ -31,7 +31,7 @@ EXPLANATIONS = {
     Reason.invalid: "the device marked it `valid: false`",
     Reason.empty_trip: "a trip with no points",
     Reason.future: "dated after it was received; check the time's format, `timezone` and the device's clock",
-    Reason.stray_time: "more than 30 days from every other point",
+    Reason.stray_time: "over 30 days from the other points, and alone, reset to 1970 or 1980, or 1024 weeks behind",
     Reason.late: "older than its object's last point or than the window; see `window.lateness`",
     Reason.duplicate: "its object already has a point at this time",
     Reason.too_fast: "a jump faster than `trips.max_speed` that did not persist",

@@ -40,15 +40,15 @@ def test_a_share_is_answered_with_a_share():
 @pytest.mark.parametrize(
     ("points", "miner", "expected"),
     [
-        (lanes(150), {"kind": "route"}, "`tolerance` is 50m and 200m finds 1"),
-        (ROAD, {"kind": "route", "min_length": "1500m"}, "`min_length` is 1.5km and 750m finds 1"),
+        (lanes(150), {"kind": "route"}, "`tolerance` is 50m, and setting it to 200m finds 1"),
+        (ROAD, {"kind": "route", "min_length": "1500m"}, "`min_length` is 1.5km, and setting it to 750m finds 1"),
         (TRIO, {"kind": "convoy", "min_tiles": 3, "min_members": 9}, "the largest group has 3 members"),
         (TRIO, {"kind": "convoy", "min_tiles": 30}, "`min_tiles` is 30 and the best group has 4 bins"),
         (TRIO, {"kind": "convoy", "min_tiles": 30, "min_members": 9}, "with `min_members` 3 and `min_tiles` 4"),
-        (lanes(300, 60), {"kind": "convoy"}, '`space` is "near:200m" and "near:400m" finds 1'),
+        (lanes(300, 60), {"kind": "convoy"}, '`space` is "near:200m", and setting it to "near:400m" finds 1'),
         (TRIO, {"kind": "flow", "space": "grid:1km", "min_tiles": 1, "min_places": 9}, "`min_places` is 9 and"),
         (points_of(drive("a", 0)), {"kind": "route"}, "find none either, in 1 object and 1 trip"),
-        (ROAD, {"kind": "sequence", "places": "grid:100m"}, '`visit` is "stay" and "trip_ends" finds 1'),
+        (ROAD, {"kind": "sequence", "places": "grid:100m"}, '`visit` is "stay", and setting it to "trip_ends" finds 1'),
     ],
 )
 def test_the_setting_in_the_way_is_named(points, miner, expected):
@@ -59,8 +59,8 @@ def test_the_setting_in_the_way_is_named(points, miner, expected):
     ("keys", "expected"),
     [
         ({"min_support": 9}, "`min_support` is 9 and the commonest sequence has 7 trips"),
-        ({"radius": "20m"}, "`radius` is 20m and 40m finds 1"),
-        ({"query": "[ID='east'].[ID='west']"}, "`query` is set and no query finds 1"),
+        ({"radius": "20m"}, "`radius` is 20m, and setting it to 40m finds 1"),
+        ({"query": "[ID='east'].[ID='west']"}, "`query` is set, and setting it to no query finds 1"),
     ],
 )
 def test_sequences_over_a_layer(tmp_path, keys, expected):

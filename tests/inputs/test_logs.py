@@ -269,3 +269,15 @@ def test_attributes_are_those_that_miners_read(tmp_path):
 def test_an_endless_line_is_refused(read):
     with pytest.raises(InputError, match="a line is longer than 16 MiB"):
         read(zstandard.compress(CLEAN.encode() + b"a" * (40 << 20)), "log.csv.zst")
+
+
+@pytest.mark.parametrize("behind_s", [1024 * 7 * 86_400, 2048 * 7 * 86_400, 1_704_096_000])
+def test_a_tracker_whose_clock_is_wrong_for_a_whole_trip_harms_nothing(behind_s, tmp_path):
+    times_s = [1_704_096_000 + 10 * step for step in range(5)]
+    last_year = [time_s - 365 * 86_400 for time_s in times_s]
+    lines = [f"a,{time_s},41,-8" for time_s in last_year + times_s] + [
+        f"b,{time_s - behind_s},41,-8" for time_s in times_s
+    ]
+    (tmp_path / "log.csv").write_text("\n".join(["id,time,lat,lon", *lines]))
+    points = read_logs([tmp_path / "log.csv"], load_config(), tally := Tally())
+    assert ((points.time_ms // 1000).tolist(), tally.rejected) == (last_year + times_s, {Reason.stray_time: 5})
