@@ -57,6 +57,11 @@ class _Accounted:
         return {reason.name: count for reason, count in self._tally.rejected.most_common()}
 
     @property
+    def skipped(self) -> dict[str, str]:
+        """The files of a folder or an archive that are no logs, and why."""
+        return dict(self._tally.skipped)
+
+    @property
     def explanations(self) -> dict[str, str]:
         """For each reason in `rejected`: what it means, and its first example."""
         return {reason.name: self._tally.explain(reason) for reason, _ in self._tally.rejected.most_common()}

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from textwrap import shorten
 
 from stream_miner.advice.spelling import counted
 from stream_miner.cli.display import say
@@ -24,6 +25,8 @@ _LOOSEN_GROUPS = "lower its `min_members`, `min_tiles`, `min_bins` or `min_place
 def say_rows(tally: Tally, outcome: str) -> None:
     for columns in sorted(tally.columns):
         say(f"Read the columns: {columns}")
+    for name, why in list(tally.skipped.items())[:1]:
+        say(f"Skipped {counted(len(tally.skipped), 'other file')} (first: {name}: {shorten(why, 120)})")
     rows = f"{counted(tally.rows, 'row')} of {counted(tally.objects, 'object')}"
     say(f"{rows}: {tally.accepted:,} {outcome}, {tally.rejected.total():,} rejected")
     for reason, _ in tally.rejected.most_common():

@@ -64,7 +64,7 @@ def _known_encoding(name: str) -> str:
 
 
 class InputSettings(Section):
-    format: LogFormat | MessageFormat | None = None
+    format: Literal[LogFormat, MessageFormat] | None = None
     id: str | None = None
     time: str | None = None
     lat: str | None = None

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, SecretStr, StringConstraints, model_validator
 
-from stream_miner.config.inputs import InputSettings
+from stream_miner.config.inputs import InputSettings, MessageFormat
 from stream_miner.config.section import Section, key
 from stream_miner.config.units import Duration
 
@@ -37,7 +37,14 @@ class KafkaSettings(Section):
 
 
 class SourceSettings(InputSettings):
+    format: MessageFormat | None = None
     topic: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.-]{1,249}$")] | None = None
+
+    @model_validator(mode="after")
+    def _keys_suit_messages(self) -> Self:
+        if self.model_fields_set - {"topic", "format", "id", "time", "lat", "lon", "trip", "time_format"}:
+            raise ValueError("`date`, `columns`, `crs`, `interval` and `encoding` apply only to logs")
+        return self
 
 
 class WorkerSettings(Section):

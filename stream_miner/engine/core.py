@@ -54,11 +54,9 @@ class Engine:
         self._tracks = Tracks()
         self._pending: dict[int, list[Points]] = {}
         carries = self._restore(snapshot) if snapshot else {}
-        self._miners = {
-            name: Lanes(config, name, carries.get(name), owns=owns)
-            for name, miner in config.miners.items()
-            if miner.split_by or owns(name, "")
-        }
+        self._miners = {name: Lanes(config, name, carries.get(name), owns=owns) for name in config.miners}
+        self._removed: Json = {}
+        """The count of each removed miner's events, for one that takes its name later."""
 
     @property
     def waiting_points(self) -> int:
@@ -74,7 +72,7 @@ class Engine:
         """Close and mine each slide that is ready. The engine is consistent at every yield."""
         while (end_ms := self._next_end_ms()) <= self.clock.closed_ms:
             slide = self._close(end_ms)
-            found = side_by_side(partial(_mine, slide), self._miners.values(), len(slide.fixes))
+            found = side_by_side(partial(_mine, slide), self._at_work(), len(slide.fixes))
             yield slide._replace(events=[event for events in found for event in events])
 
     def feed(self, pane: Pane) -> Iterator[Slide]:
@@ -85,7 +83,7 @@ class Engine:
         """Close the slides that are ready, up to one whose events were published, without mining them."""
         while (end_ms := self._next_end_ms()) <= min(self.clock.closed_ms, until_ms):
             slide = self._close(end_ms)
-            for miner in self._miners.values():
+            for miner in self._at_work():
                 miner.slide(slide.fixes, end_ms)
 
     def snapshot(self) -> Json:
@@ -102,7 +100,7 @@ class Engine:
 
     def memory(self) -> Json:
         """The reported patterns, and what the miners' next choices depend on."""
-        return {name: miner.memory() for name, miner in self._miners.items()}
+        return self._removed | {name: miner.memory() for name, miner in self._miners.items()}
 
     def recall(self, memory: Json) -> list[Event]:
         """Take up a `memory`. Returns the endings of any miner that is gone or is now of another kind."""
@@ -116,7 +114,12 @@ class Engine:
                 remembered = {**remembered, "kind": settings and settings.kind, "ledgers": ledgers}
             if name in self._miners:
                 self._miners[name].recall(remembered)
+            else:
+                self._removed[name] = {**remembered, "miners": {}}
         return events
+
+    def _at_work(self) -> list[Lanes]:
+        return [miner for miner in self._miners.values() if miner.is_at_work]
 
     def _restore(self, snapshot: Json) -> Json:
         slide_ms = self._rules.slide_ms  # which may have changed, so the times are put on its grid

@@ -58,7 +58,8 @@ class Lanes:
             self._count(self._lanes[split], lane, window)
         self._newest_ms = {split: time_ms for split, time_ms in self._newest_ms.items() if time_ms >= forget_ms}
         for split, known in list(self._lanes.items()):
-            if split and split not in self._newest_ms and not known.had_points:
+            is_reported = split in self._ledgers and self._ledgers[split].reported
+            if split and split not in self._newest_ms and not known.had_points and not is_reported:
                 del self._lanes[split]
 
     def events(self, end_ms: int) -> list[Event]:
@@ -78,6 +79,11 @@ class Lanes:
             for split in sorted(self._lanes)
             for event in self._ledger(split).close_slide(self._mine(split), window, len(entered[split]), limit)
         ]
+
+    @property
+    def is_at_work(self) -> bool:
+        """Otherwise the whole miner belongs to another engine."""
+        return bool(self._lanes or self._settings.split_by)
 
     def carry(self) -> Json:
         lanes = {split: dict(lane.miner.carry()) for split, lane in self._lanes.items()}
@@ -99,7 +105,7 @@ class Lanes:
         self._ledgers = _ledgers(self._name, memory)
         for split, ledger in self._ledgers.items():
             if ledger.reported and split not in self._lanes:
-                self._lanes[split] = _Lane(self._new_miner({}), had_points=True)
+                self._lanes[split] = _Lane(self._new_miner({}))
         if memory["settings"] == self._settings.model_dump_json():
             for split in memory["miners"].keys() & self._lanes.keys():
                 self._lanes[split].miner.recall(memory["miners"][split])

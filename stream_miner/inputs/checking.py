@@ -55,6 +55,7 @@ class LogChecker:
         if not len(table):
             return
         names = self._choose_names(table, rows.longest_file)
+        repairs.refuse_other_header(table, names, rows.place)
         table = self._with_times(self._with_degrees(table, names), names)
         table = table.with_columns(repairs.without_mmsi_zero(table[names.id]))
         if not self._reading.settings.time_format and has_day_and_month(repairs.sample_of(table[names.time])):

@@ -143,10 +143,10 @@ def _better_error(lines: list[str], error: InputError) -> InputError:
     values = [value for row in rows for value in row]
     if max(map(len, rows)) > MAX_COLUMNS:
         return error
+    timed = any(_PART_OF_A_TIME.fullmatch(value) or spelling_of(value, None) for value in values)
     if candidates(values, "lat") or candidates(values, "lon"):
-        timed = candidates(values, "time") or any(_PART_OF_A_TIME.fullmatch(v) or spelling_of(v, None) for v in values)
-        return error if timed else NotALogError(str(error))  # such as a table of places
-    widest = max(rows, key=len)
-    if sum(bool(_NUMBER.fullmatch(value)) for value in widest) >= 2:
+        return error if timed or candidates(values, "time") else NotALogError(str(error))  # such as a table of places
+    numeric = [sum(bool(_NUMBER.fullmatch(value)) for value in row) >= 2 for row in rows]
+    if numeric[max(range(len(rows)), key=lambda number: len(rows[number]))]:
         return InputError('there is no header; set `input.columns`, such as ["id", "time", "lat", "lon"]')
-    return NotALogError(str(error))
+    return error if timed and any(numeric) else NotALogError(str(error))

@@ -9,6 +9,7 @@ from stream_miner.inputs.geometry import GEOMETRY_NAMES
 from stream_miner.inputs.mfjson import Path, changing_properties, moving_paths
 from stream_miner.inputs.names import candidates, find
 from stream_miner.inputs.records import Record
+from stream_miner.inputs.sources import NotALogError
 
 _TIME_LISTS = ("coordTimes", "times", "timestamps", "datetimes", "time", "timestamp")
 _X, _Y = GEOMETRY_NAMES["lon"], GEOMETRY_NAMES["lat"]
@@ -87,7 +88,7 @@ def _measures(positions: Any) -> list[Any] | None:
 
 
 def lines_without_times() -> InputError:
-    return InputError(
+    return NotALogError(
         "no feature is a point, or a line with a time for each position in a property such as `times`; "
         "for lines with no clock, set `input.interval`"
     )

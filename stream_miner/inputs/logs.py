@@ -75,11 +75,8 @@ def _read(
     for points in _checked(read_sources(Sources(paths, skip, progress), reading, skip), reading, tally, scratch):
         missing -= set(points.attributes)
         sorter.add(points)
-    if tally.skipped:
-        name, why = next(iter(tally.skipped.items()))
-        if not tally.rows:
-            raise InputError(f"no file is a log; {name}: {why}")
-        tally.columns.add(f"none in {len(tally.skipped):,} other files, which were skipped (first: {name}: {why[:80]})")
+    if tally.skipped and not tally.rows:
+        raise InputError("no file is a log; {}: {}".format(*next(iter(tally.skipped.items()))))
     log = sorter.finish()
     if missing:
         raise missing_attribute(min(missing))

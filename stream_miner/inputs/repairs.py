@@ -1,12 +1,15 @@
 """What a log's values need before they are checked, and the signs that they are being misread."""
 
+import re
+from collections.abc import Callable
+
 import numpy as np
 import polars as pl
 
 from stream_miner.config.inputs import FILE_NAME
 from stream_miner.errors import InputError
 from stream_miner.inputs.names import Names, candidates, find, plain
-from stream_miner.inputs.rows import HEMISPHERES
+from stream_miner.inputs.rows import HEMISPHERES, LINE
 from stream_miner.inputs.table import numbers, texts_of
 from stream_miner.kernels import Floats
 
@@ -14,6 +17,7 @@ STEP_ORIGIN_MS = 946_684_800_000
 """A log with no clock begins on 1 January 2000."""
 
 _IF_SECONDS = 'if they are seconds, set `input.time_format = "unix"`'
+_SOUTH_OR_WEST = re.compile(r"[(\[]\s*(?:°|deg\w*)?\s*(?:[SW]|south|west)\s*[)\]]", re.IGNORECASE)
 _CLOCK = r"^\d\d?[:.h]\d\d"
 _ROUNDED = r"^\d[.,]\d{1,8}E\+\d\d$"
 
@@ -49,8 +53,10 @@ def _mostly(flags: pl.Series) -> bool:
 
 
 def signed(table: pl.DataFrame, name: str, role: str) -> Floats:
-    """A coordinate, made negative where another column gives its hemisphere as south or west."""
+    """A coordinate, made negative where its name or another column gives its hemisphere as south or west."""
     values = numbers(table[name])
+    if _SOUTH_OR_WEST.search(name):
+        values = -np.abs(values)
     for column in filter(None, (find(table.columns, usual) for usual in HEMISPHERES[role])):
         negative = texts_of(table[column]).str.to_uppercase().is_in(["S", "W"]).to_numpy()
         values = np.where(negative, -np.abs(values), values)
@@ -115,6 +121,24 @@ def refuse_days(times: pl.Series) -> None:
         )
     if ((values > 1990_00_00) & (values < 2100_00_00) & (values // 100 % 100 <= 12) & (values % 100 <= 31)).all():
         raise InputError(f"{times.name!r} has dates such as {values[0]:.0f} with no time of day; {_IF_SECONDS}")
+    digits = texts_of(sample)
+    if (
+        digits.str.contains(r"^[0-3]\d{11}$").all()
+        and not digits.str.to_datetime("%y%m%d%H%M%S", strict=False).has_nulls()
+    ):
+        raise InputError(
+            f'{times.name!r} has numbers such as {digits[0]}; set `input.time_format` to "%y%m%d%H%M%S" or the like, '
+            'or to "unix"'
+        )
+
+
+def refuse_other_header(table: pl.DataFrame, names: Names, place: Callable[[int], str]) -> None:
+    """Files that were joined end to end repeat their header. That is harmless only if the columns stay the same."""
+    for role, written in (("lat", table[names.lat]), ("lon", table[names.lon])):
+        for row in written.str.contains(r"^\W*\pL").arg_true()[:1000] if written.dtype == pl.String else ():
+            if any(candidates([written[row]], other) for other in {"id", "time", "lat", "lon"} - {role}):
+                where = place(table[LINE][row])
+                raise InputError(f"{where} is a header with its columns in another order; keep the files apart")
 
 
 class PositionSigns:

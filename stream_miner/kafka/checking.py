@@ -38,8 +38,8 @@ async def check_topics(config: Config) -> list[Problem]:
         count, asked = found[topics.panes].partitions, wanted[topics.panes][0]
         if found[topics.checkpoints].partitions != count:
             problems.append(Problem(topics.checkpoints, f"must have {count} partitions, as {topics.panes} has"))
-        if count < asked:
-            text = f"has {count} of the {asked} partitions that could mine at once; only a new `name` can have more"
+        if count < asked or config.kafka.mining_partitions not in (None, count):
+            text = f"has {count} partitions where this configuration would make {asked}; only a new `name` changes that"
             problems.append(Problem(topics.panes, text, fatal=False))
     return problems
 

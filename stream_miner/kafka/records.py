@@ -114,7 +114,8 @@ class RecordReader:
         for bad in rejections:
             if bad.reason != Reason.not_a_point:  # a normal part of its feed, and often most of it
                 items[bad.message, bad.reason] += [] if bad.item is None else [bad.item]
-        details = {(bad.message, bad.reason): bad.detail for bad in rejections}
+        table = f"`sources.{self._source}." if self._source else "`input."
+        details = {(bad.message, bad.reason): bad.detail.replace("`input.", table) for bad in rejections}
         for place, reason in sorted(items):
             found = records[place], reason, sorted(items[place, reason]), details[place, reason]
             self._output.rejections.append(rejected_message(Topics.of(self._config).rejected, self._partition, *found))

@@ -13,8 +13,6 @@ import orjson
 
 from stream_miner.errors import InputError
 from stream_miner.outputs.events import Event
-from stream_miner.tracks.points import Points
-from stream_miner.tracks.window import format_time
 
 NDJSON_SUFFIXES = (".ndjson", ".jsonl")
 
@@ -37,13 +35,6 @@ def write_csv(header: Iterable[str], rows: Iterable[Iterable[object]], file: Bin
 
 def _as_cell(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
-
-
-def write_points(points: Points, file: BinaryIO) -> None:
-    times = map(format_time, points.time_ms.tolist())
-    write_csv(
-        ("id", "time", "lat", "lon"), zip(points.id, times, points.lat.tolist(), points.lon.tolist(), strict=True), file
-    )
 
 
 WRITERS = {".geojson": write_geojson, **dict.fromkeys(NDJSON_SUFFIXES, write_ndjson)}
@@ -82,8 +73,18 @@ def check_output(path: Path, suffixes: Iterable[str], inputs: Iterable[Path]) ->
         raise InputError(f"{path}: the name must end in one of {', '.join(suffixes)}")
     if not path.parent.is_dir() or path.is_dir():
         raise InputError(f"{path}: name a file in a folder that exists")
-    if any(path.resolve() == source.resolve() for source in inputs):
+    if any(_is_same(path, source) for source in inputs):
         raise InputError(f"{path}: this is one of the logs, layers or outputs; choose another name")
+    if path.suffix.lower() == ".gpkg" and path.exists():
+        from stream_miner.outputs.tables import refuse_other_layers
+
+        refuse_other_layers(path)
+
+
+def _is_same(path: Path, source: Path) -> bool:
+    if source == Path("-"):
+        return path.exists() and os.path.samestat(path.stat(), os.fstat(0))
+    return path.resolve() == source.resolve()
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Features as tables for a GIS: GeoParquet, GeoPackage, and CSV with a WKT column."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import orjson
 import pyarrow as pa
 import shapely
 
+from stream_miner.errors import InputError
 from stream_miner.outputs.events import Event
 from stream_miner.outputs.files import replacing, replacing_path, write_csv
 
@@ -44,6 +46,18 @@ def write_table(features: list[Event], columns: list[str], path: Path) -> None:
         )
         with replacing(path) as file:
             write_csv([*columns, "WKT"], rows, file)
+
+
+def refuse_other_layers(path: Path) -> None:
+    """A GeoPackage is replaced whole, and people keep their own layers in one."""
+    import pyogrio
+
+    with suppress(pyogrio.errors.DataSourceError):
+        for name, _ in pyogrio.list_layers(path):
+            if "split" not in pyogrio.read_info(path, layer=name)["fields"]:  # which every export has
+                raise InputError(
+                    f"{path}: it has a layer of your own, {name!r}, that would be lost; choose another name"
+                )
 
 
 def _write_geoparquet(features: list[Event], columns: list[str], path: Path) -> None:

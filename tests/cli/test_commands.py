@@ -1,6 +1,7 @@
 import os
 import re
 
+import geopandas
 import orjson
 import pyogrio
 import pytest
@@ -101,3 +102,15 @@ def test_attractiveness_as_a_table_and_a_layer(tmp_path):
     assert header == "miner,split,cell,bin,groups,attractiveness"
     assert rows[0].startswith("flows,'=1+1,88")
     assert pyogrio.read_info(tmp_path / "cells.geojson")["features"] == len(rows) > 10
+
+
+def test_no_output_replaces_standard_input_or_the_users_layers_or_spoils_a_folder(tmp_path):
+    (log := tmp_path / "log.csv").write_bytes(PAPER.read_bytes())
+    with log.open() as stdin:
+        assert run("mine", "-", "--out", log, stdin=stdin).returncode == 2
+    geopandas.GeoDataFrame(geometry=geopandas.points_from_xy([1], [2]), crs=4326).to_file(tmp_path / "own.gpkg")
+    assert "a layer of your own" in run("mine", log, "--out", tmp_path / "own.gpkg").stderr
+    assert log.read_bytes() == PAPER.read_bytes()
+    for name in ("new.geojson", "new.gpkg", "new.gpkg"):
+        result = run("mine", tmp_path, "--out", tmp_path / name)
+        assert (result.returncode, "Skipped" in result.stderr) == (0, True), result.stderr

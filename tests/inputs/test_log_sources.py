@@ -28,7 +28,7 @@ def test_a_folder_gives_its_logs_and_says_what_it_skipped(tmp_path):
     found, tally = read_paths(write(tmp_path, FILES))
     assert found == ROWS
     assert sorted(Path(name).name for name in tally.skipped) == ["README.md", "notes.txt", "stands.csv"]
-    assert any("3 other files" in line for line in tally.columns)
+    assert len(tally.skipped) == 3
 
 
 @pytest.mark.parametrize("broken", [CLEAN.replace("time", "when"), CLEAN.replace("lat", "north"), CLEAN[16:]])

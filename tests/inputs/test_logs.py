@@ -281,3 +281,25 @@ def test_a_tracker_whose_clock_is_wrong_for_a_whole_trip_harms_nothing(behind_s,
     (tmp_path / "log.csv").write_text("\n".join(["id,time,lat,lon", *lines]))
     points = read_logs([tmp_path / "log.csv"], load_config(), tally := Tally())
     assert ((points.time_ms // 1000).tolist(), tally.rejected) == (last_year + times_s, {Reason.stray_time: 5})
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        (
+            {"a.csv": CLEAN, "b.csv": "Bus,Zeit,Breite,Laenge\nb,2024-03-14 08:00:00,41.1,-8.6\n"},
+            "b.csv: line 1: no column",
+        ),
+        ({"a.csv": CLEAN + CLEAN.replace("lat,lon", "lon,lat")}, "is a header with its columns in another order"),
+        ({"a.csv": "id,time,lat,lon\na,240314080000,41,-8\na,240314080030,41,-8\n"}, "set `input.time_format`"),
+    ],
+)
+def test_a_log_that_would_be_passed_over_or_misread_is_refused(files, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        read_logs([write(tmp_path, files)], load_config(), Tally())
+
+
+def test_a_hemisphere_in_a_columns_name_gives_the_sign(tmp_path):
+    folder = write(tmp_path, {"a.csv": "id,time,Latitude (°S),Longitude (W)\na,1704096000,33.4,70.6\n"})
+    points = read_logs([folder], load_config(), Tally())
+    assert (points.lat.tolist(), points.lon.tolist()) == ([-33.4], [-70.6])
