@@ -30,7 +30,7 @@ MINERS = {
 
 def city(vehicles, interval_s, minutes, **more):
     options = {"vehicles": vehicles, "interval_ms": 1000 * interval_s, "duration_ms": minutes * MINUTE_MS}
-    return Simulation(Scenario(**{"trip_ids": False, **options, **more}))
+    return Simulation(Scenario(**options, **more))
 
 
 def tables(miners, window="1h", slide="1min", each=""):

@@ -24,7 +24,7 @@ PYTHON = "import sys, stream_miner; sum(1 for _ in stream_miner.replay(*sys.argv
 
 
 def start(stand):
-    write_log(city(50, 10, 30).batches(), log := stand.folder / "small.csv")
+    write_log(city(50, 10, 30, trip_ids=False).batches(), log := stand.folder / "small.csv")
     commands = {
         "--help": (["--help"], 0.3),
         "mine, 9,000 points": (["mine", log, "--out", log.with_suffix(".geojson")], 2),

@@ -20,7 +20,7 @@ from stream_miner.tracks.points import Points
 from stream_miner.tracks.texts import TextColumn
 
 ALL = ("route", "convoy", "sequence")
-SLIDES, PACE, TICK_MS = 100, 4, 500
+SLIDES, PACE, TICK_MS = 100, 5, 500
 
 
 def until(kafka, workers, end_ms):
@@ -97,8 +97,8 @@ def sharing(stand):
 
 
 def latency(stand):
-    """The feed runs at `PACE` times real time, which is harder, so that 100 slides take four minutes."""
-    simulation = city(10_000, 5, 62 + SLIDES // 6 + 1)
+    """The feed runs at `PACE` times real time, which is harder, so that 100 slides take 200 s."""
+    simulation = city(10_000, 5, 62 + SLIDES // 6 + 1, trip_ids=False)
     batches = simulation.batches(120_000)
     with stand.service(simulation, tables(("convoy", "sequence"), slide="10s")) as kafka:
         worker = kafka.start("worker")

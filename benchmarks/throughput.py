@@ -19,7 +19,7 @@ PEERS = {
     "faust": ("A plain Faust agent", sys.executable, 60_000),
     "aiokafka": ("Bare aiokafka", sys.executable, 2_000_000),
 }
-MINUTES, FROM_MINUTE, TO_MINUTE = 100, 62, 92
+FROM_MINUTE = 62
 ALL = ("route", "convoy", "sequence")
 CASES = {
     # vehicles, seconds between fixes, miners, and the target as a multiple of a peer
@@ -48,8 +48,8 @@ def peer_rate(peer, kafka, topic):
     return median(float(rate) for rate, _ in runs), max(float(peak_mb) for _, peak_mb in runs)
 
 
-def worker_rate(kafka, simulation, from_minute=FROM_MINUTE, to_minute=TO_MINUTE):
-    """Points for each CPU-second and for each second, and the peak memory."""
+def worker_rate(kafka, simulation, from_minute, to_minute):
+    """Points for each CPU-second, and the peak memory."""
     scenario, worker, marks = simulation.scenario, kafka.start("worker"), []
     for minute in (from_minute, to_minute):
         wanted_ms = scenario.start_ms + minute * MINUTE_MS
@@ -65,8 +65,9 @@ def main(cases):
         for case in cases or CASES:
             vehicles, interval_s, miners, goal = CASES[case]
             trip_ids = case.endswith("trips")  # without them, only a stay of 15 minutes ends a trip
+            minutes = 76 if "route" in miners else 100
             simulation, topic = (
-                city(vehicles, interval_s, MINUTES, trip_ids=trip_ids),
+                city(vehicles, interval_s, minutes, trip_ids=trip_ids),
                 f"city-{vehicles}-{interval_s}-{trip_ids}",
             )
             with stand.service(simulation, tables(miners) + f'[sources.city]\ntopic = "{topic}"\n') as kafka:
@@ -74,7 +75,7 @@ def main(cases):
                     publish(kafka, simulation.batches(), topic)
                 if not peers and simulation.count > 2_000_000:
                     peers = {peer: peer_rate(peer, kafka, topic) for peer in PEERS}
-                rate, peak_mb = worker_rate(kafka, simulation)
+                rate, peak_mb = worker_rate(kafka, simulation, FROM_MINUTE, minutes - (3 if "route" in miners else 8))
             work = " + ".join(miners).replace("nothing", "up to the window")
             title = f"{vehicles:,} vehicles every {interval_s} s, {work}" + ", with trip ids" * trip_ids
             rows.append((title, rate, peak_mb))

@@ -9,6 +9,7 @@ import hashlib
 import os
 import pickle
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
@@ -16,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core import event
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
@@ -76,3 +78,26 @@ class _Files:
         """The key has the argument types and the kind of processor."""
         signature = hashlib.sha256(repr(key).encode()).hexdigest()[:16]
         return self._folder / f"{self._name}.{self._stamp}.{signature}.nbc"
+
+
+class _Stopwatch(event.Listener):  # type: ignore[misc]
+    """Processor time spent on compiling. A kernel's time includes that of those it calls."""
+
+    seconds, _depth = 0.0, 0
+
+    def on_start(self, _: Any) -> None:
+        self.seconds -= 0 if self._depth else time.thread_time()
+        self._depth += 1
+
+    def on_end(self, _: Any) -> None:
+        self._depth -= 1
+        self.seconds += 0 if self._depth else time.thread_time()
+
+
+_COMPILING = _Stopwatch()
+event.register("numba:compile", _COMPILING)
+
+
+def working_time_s() -> float:
+    """The process's processor time, less what it has spent on compiling."""
+    return time.process_time() - _COMPILING.seconds

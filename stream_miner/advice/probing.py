@@ -1,11 +1,11 @@
 """Mines one excerpt again and again with other settings, until its time is up."""
 
-import time
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from stream_miner.advice.excerpts import Excerpt
+from stream_miner.caching import working_time_s
 from stream_miner.config import Config
 from stream_miner.config.miners import MinerSettings, SequenceSettings
 from stream_miner.config.units import Threshold
@@ -23,16 +23,16 @@ class OutOfTime(Exception):
 
 
 class Budget:
-    """Processor time, so that a busy machine gives the same advice. A probe that has begun is finished."""
+    """Processor time, so that neither a busy machine nor a first run changes the advice. A probe is never cut short."""
 
     def __init__(self, seconds: float) -> None:
-        self._end_s = time.process_time() + seconds
+        self._end_s = working_time_s() + seconds
 
     def shorten(self, seconds: float) -> None:
-        self._end_s = min(self._end_s, time.process_time() + seconds)
+        self._end_s = min(self._end_s, working_time_s() + seconds)
 
     def check(self) -> None:
-        if time.process_time() >= self._end_s:
+        if working_time_s() >= self._end_s:
             raise OutOfTime
 
 

@@ -69,7 +69,8 @@ def simulate(outputs: Outputs, config_file: Path | None, spelled: Spelled, fault
         write_truth(truth, outputs.truth)
     points = f"{simulation.count:,} points of {counted(scenario.vehicles, 'vehicle')}{', and faults,' * (faults > 0)}"
     say(f"Wrote {points} to {outputs.log}" if outputs.log else f"Published {points} to {config.name}.points")
-    planted = {"route": len(truth.routes), "convoy": len(truth.convoys), "sequence": len(truth.sequences)}
+    routes, sequences = sum(route.trips > 0 for route in truth.routes), sum(one.tours > 0 for one in truth.sequences)
+    planted = {"route": routes, "convoy": len(truth.convoys), "sequence": sequences}  # a short run completes only some
     say(f"Planted {', '.join(counted(count, kind) for kind, count in planted.items())}")
 
 

@@ -198,7 +198,8 @@ def _as_written(name: str) -> str:
 
 def _quote(values: pl.Series, row: int) -> str:
     """A time that is out of range has no Python value, so its number stands for it."""
-    return repr((values.to_physical() if values.dtype.is_temporal() else values)[row])[:50]
+    value = (values.to_physical() if values.dtype.is_temporal() else values)[row]
+    return "empty" if value is None else repr(value)[:50]
 
 
 def _describe_times(times: pl.Series, config: Config) -> str:

@@ -18,7 +18,7 @@ from stream_miner.inputs.wire.unpacking import Json
 from stream_miner.kafka.clients import connected
 from stream_miner.kafka.messages import MAX_REJECTED_BYTES, PLAIN_KEY, Message
 from stream_miner.kafka.topics import Topics, partition_counts
-from stream_miner.kafka.transactions import PRODUCER_OPTIONS, Batches
+from stream_miner.kafka.transactions import PUBLISHER_OPTIONS, Batches
 from stream_miner.tracks.texts import text_keys
 
 REMEMBERED_FIXES = 200_000
@@ -81,7 +81,7 @@ class Feed:
         """Until it is cancelled, or with no interval for one poll."""
         partitions = (await partition_counts(self._config, self.topic))[self.topic]
         async with (
-            connected(AIOKafkaProducer, self._config, **PRODUCER_OPTIONS) as producer,
+            connected(AIOKafkaProducer, self._config, **PUBLISHER_OPTIONS) as producer,
             polling(self._address) as poller,
         ):
             batches, failures = Batches(producer), 0

@@ -17,7 +17,7 @@ from stream_miner.inputs.verdicts import FUTURE_MS
 from stream_miner.kafka.clients import connected, read_until, tail_reader
 from stream_miner.kafka.messages import MARK_KEY, PLAIN_KEY, Message, decode_mark, encode_mark
 from stream_miner.kafka.topics import Topics, all_partitions, partition_counts
-from stream_miner.kafka.transactions import PRODUCER_OPTIONS, Batches
+from stream_miner.kafka.transactions import PUBLISHER_OPTIONS, Batches
 from stream_miner.tracks.panes import Mark
 from stream_miner.tracks.points import NEVER_MS, Points
 from stream_miner.tracks.texts import TextColumn
@@ -42,7 +42,7 @@ async def publish_log(log: OrderedLog, config: Config, speed: float | None, prog
     def marks(mark: Mark) -> Iterator[Message]:
         return (Message(topics.points, number, MARK_KEY, encode_mark(mark)) for number in range(counts[topics.points]))
 
-    async with connected(AIOKafkaProducer, config, **PRODUCER_OPTIONS) as producer:
+    async with connected(AIOKafkaProducer, config, **PUBLISHER_OPTIONS) as producer:
         batches, sent, marked_ms, last_ms = Batches(producer), 0, span.start_ms, log.first_ms
         await batches.add(marks(Mark("start", marked_ms)))
         try:

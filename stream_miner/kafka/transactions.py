@@ -46,6 +46,8 @@ class Batches:
 
 MAX_BATCH_BYTES = 1_000_000
 PRODUCER_OPTIONS = {"enable_idempotence": True, "max_batch_size": MAX_BATCH_BYTES, "retry_backoff_ms": 20}
+PUBLISHER_OPTIONS = {**PRODUCER_OPTIONS, "request_timeout_ms": 600_000}
+"""aiokafka drops a batch that has waited so long for a leader. A worker recovers from that, and a publisher cannot."""
 
 
 class Owner:

@@ -71,6 +71,7 @@ class FaultRun:
         publisher.start()
         self._join()
         for fault in self.plan:
+            assert publisher.is_alive()
             self._settle()
             self.credit.release(_BATCHES_A_FAULT)
             time.sleep(self.random.uniform(0.2, 2))
