@@ -1,8 +1,6 @@
 """A worker's HTTP endpoints: `/healthz`, `/readyz` and `/metrics`."""
 
-import errno
 import logging
-import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
@@ -10,7 +8,7 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
 from stream_miner.config.service import WorkerSettings
-from stream_miner.errors import ServiceError
+from stream_miner.listening import listen
 
 DEFAULT_PORT = 9464
 
@@ -31,7 +29,8 @@ async def serving_probes(
     app.add_routes(
         [web.get("/healthz", _probe(health)), web.get("/readyz", _probe(readiness)), web.get("/metrics", metrics)]
     )
-    runner, listener = web.AppRunner(app, access_log=None, shutdown_timeout=1), _listen(settings)
+    listener = listen(settings.host, settings.port, DEFAULT_PORT, "`worker.host` and `worker.port`")
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
         site = web.SockSite(runner, listener)
@@ -48,16 +47,3 @@ def _probe(check: Check) -> Callable[[web.Request], Awaitable[web.Response]]:
         return web.Response(text=f"{problem or 'ok'}\n", status=503 if problem else 200)
 
     return answer
-
-
-def _listen(settings: WorkerSettings) -> socket.socket:
-    """With no `port` set, a second worker on the machine takes any free one."""
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-    try:
-        return socket.create_server(
-            (settings.host, DEFAULT_PORT if settings.port is None else settings.port), family=family
-        )
-    except OSError as error:
-        if settings.port is None and error.errno == errno.EADDRINUSE:
-            return socket.create_server((settings.host, 0), family=family)
-        raise ServiceError(f"cannot listen where `worker.host` and `worker.port` say: {error}") from None

@@ -4,7 +4,6 @@ The server has a thread of its own, so that the page stays alive while the main 
 """
 
 import asyncio
-import errno
 import ipaddress
 import socket
 import threading
@@ -17,7 +16,7 @@ from urllib.parse import urlsplit
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from stream_miner.errors import InputError
+from stream_miner.listening import listen
 from stream_miner.web.board import Board, Cursor
 from stream_miner.web.page import Basemap, build_page
 
@@ -42,7 +41,7 @@ class Site(NamedTuple):
 @contextmanager
 def serve(board: Board, host: str, port: int | None, basemap: Basemap) -> Iterator[Site]:
     """With no `port` it takes the default one, or any if that is in use."""
-    with _listen(host, port) as listener:
+    with listen(host, port, DEFAULT_PORT, "--host and --port") as listener:
         address, port = listener.getsockname()[:2]
         bound = ipaddress.ip_address(address)
         app = _application(board, basemap, {"localhost", host.lower()} if bound.is_loopback else None)
@@ -64,18 +63,6 @@ def serve(board: Board, host: str, port: int | None, basemap: Basemap) -> Iterat
 async def _start(runner: web.AppRunner, listener: socket.socket) -> None:
     await runner.setup()
     await web.SockSite(runner, listener).start()
-
-
-def _listen(host: str, port: int | None) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, DEFAULT_PORT if port is None else port), family=family)
-    except OSError as error:
-        if error.errno != errno.EADDRINUSE:
-            raise InputError(f"cannot listen on {host}: {error.strerror}; check --host and --port") from None
-        if port is None:
-            return _listen(host, 0)
-        raise InputError(f"port {port} is in use; choose another --port, or leave it out") from None
 
 
 def _is_local(host: str, names: set[str]) -> bool:

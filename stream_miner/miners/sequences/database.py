@@ -7,7 +7,7 @@ import numpy as np
 
 from stream_miner.config.layers import as_text
 from stream_miner.config.miners import SequenceSettings
-from stream_miner.kernels import Flags, Floats, Ints, Records, kernel, mix
+from stream_miner.kernels import Flags, Floats, Ints, Records, kernel, mix, plain
 from stream_miner.miners.sequences.stops import STOP, merged
 from stream_miner.query import Query
 from stream_miner.tracks.points import NO_TRIP
@@ -47,7 +47,7 @@ class WindowStops:
     def settle(self, oldest_ms: int) -> None:
         kind, waiting = self._settings.member, np.concatenate([self._found[:0], *self._waiting])
         waiting = waiting.take(np.lexsort((waiting["ts_ms"], waiting[kind])))
-        found = _interleave(self._found, self._found[kind], waiting, waiting[kind])
+        found = _interleave(self._found, plain(self._found[kind]), waiting, plain(waiting[kind]))
         latest = np.ones(len(found), np.bool_)  # a stop that went on is listed again, after its older self
         latest[:-1] = (found[kind][1:] != found[kind][:-1]) | (found["ts_ms"][1:] != found["ts_ms"][:-1])
         self._found = found = found.take(np.flatnonzero(latest & (found["tf_ms"] >= oldest_ms)))
@@ -56,7 +56,7 @@ class WindowStops:
         if not self._settings.repeats:
             first[1:] = (found[kind][1:] != found[kind][:-1]) | (found["place"][1:] != found["place"][:-1])
         stops, old = merged(found, first), self.database
-        rows, same_start = _same_end(self.stops, self.stops[kind], stops, stops[kind])
+        rows, same_start = _same_end(self.stops, plain(self.stops[kind]), stops, plain(stops[kind]))
         states, values = np.empty(len(stops), np.int64), np.empty((len(stops), old.values.shape[1]))
         states[same_start], values[same_start] = old.states[rows[same_start]], old.values[rows[same_start]]
         states[~same_start], values[~same_start] = self._query.judge(stops[~same_start])

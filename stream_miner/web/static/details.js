@@ -6,7 +6,9 @@ import { factsOf, kindName, titleOf } from "./patterns.js";
 
 const MOST_MEMBERS = 200;
 
-function supportChart(timeline, id, colour) {
+const SUPPORT_COUNTS = { route: "Trips from end to end", sequence: "Members that make it" };
+
+function supportChart(timeline, { id, kind }, colour) {
   if (timeline.steps.length < 2) return null;
   const timesMs = timeline.steps.map((step) => step.endMs);
   const values = timeline.course(id).map((pattern) => pattern?.support ?? 0);
@@ -15,7 +17,7 @@ function supportChart(timeline, id, colour) {
   return drawing(
     "svg",
     { id: "support", viewBox: "0 -16 268 86", role: "img", "aria-label": `Support over time, at most ${box.top}` },
-    chartText(0, -6, "start", "Support over time"),
+    chartText(0, -6, "start", SUPPORT_COUNTS[kind] ?? "Tiles shared"),
     chartText(268, -6, "end", `highest ${count(box.top)}`),
     drawing("path", { d: "M0 0H268M0 56H268", stroke: "#e3e6ea" }),
     drawing("path", { d: area, fill: colour, opacity: 0.12 }),
@@ -45,7 +47,7 @@ export function showDetails(scene, timeline) {
     reason
       ? element("p", { class: "gone" }, `Ended at ${timeBeside(endedMs, nowMs)}: ${reason.replaceAll("_", " ")}`)
       : null,
-    supportChart(timeline, pattern.id, colour),
+    supportChart(timeline, pattern, colour),
     element("dl", {}, ...facts.flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)])),
     pattern.member_count > 3 ? element("p", { class: "hint" }, members.join(", ") + unlisted) : null,
     element("p", { class: "hint" }, pattern.id),
