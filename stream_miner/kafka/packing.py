@@ -50,21 +50,22 @@ def unpack(data: bytes, what: str) -> Any:
         raise ServiceError(f"{what} was not written by stream-miner; nothing else may write to that topic")
     if version != FORMAT_VERSION:
         raise ServiceError(f"{what} has format version {version}, and this release reads only {FORMAT_VERSION}")
-    body = memoryview(data)[_HEADER.size + length :]
+    start = _HEADER.size + length
+    return _restore(orjson.loads(data[_HEADER.size : start]), memoryview(data)[start:])
 
-    def restore(node: Any) -> Any:
-        if type(node) is list:
-            return [restore(item) if type(item) in (dict, list) else item for item in node]
-        if type(node) is not dict:
-            return node
-        match node.get("$") if len(node) == 1 else None:
-            case ["points", dict(columns)]:
-                return Points(**restore(columns))
-            case ["texts", list(texts), dict(codes)]:
-                return TextColumn(restore(codes), texts)
-            case ["array", descr, list(shape), int(start)]:
-                dtype = np.dtype(descr if isinstance(descr, str) else [tuple(field) for field in descr])
-                return np.frombuffer(body, dtype, int(np.prod(shape)), start).reshape(shape).copy()
-        return {key: restore(item) for key, item in node.items()}
 
-    return restore(orjson.loads(data[_HEADER.size : _HEADER.size + length]))
+def _restore(node: Any, body: memoryview) -> Any:
+    """Not a closure: one that calls itself is a cycle, and would hold `body` until the next garbage collection."""
+    if type(node) is list:
+        return [_restore(item, body) if type(item) in (dict, list) else item for item in node]
+    if type(node) is not dict:
+        return node
+    match node.get("$") if len(node) == 1 else None:
+        case ["points", dict(columns)]:
+            return Points(**_restore(columns, body))
+        case ["texts", list(texts), dict(codes)]:
+            return TextColumn(_restore(codes, body), texts)
+        case ["array", descr, list(shape), int(start)]:
+            dtype = np.dtype(descr if isinstance(descr, str) else [tuple(field) for field in descr])
+            return np.frombuffer(body, dtype, int(np.prod(shape)), start).reshape(shape).copy()
+    return {key: _restore(item, body) for key, item in node.items()}

@@ -31,6 +31,7 @@ from stream_miner.tracks.panes import source_name
 
 _LAG_EVERY_S = 2.0
 _OUT_OF_TOUCH_S = 10.0
+_COLLECT_EVERY_S = 10.0
 _STOP_WITHIN_S = 20.0
 
 log = logging.getLogger("stream_miner.worker")
@@ -57,7 +58,7 @@ class Worker:
         """Until `stop`, or until anything fails."""
         shared = self._shared
         async with serving_probes(shared.config.worker, self._unhealthy, self._unready, shared.metrics.registry):
-            tasks = [asyncio.create_task(self._serve()), asyncio.create_task(self._watch_lag())]
+            tasks = list(map(asyncio.create_task, (self._serve(), self._watch_lag(), _collect_garbage())))
             for task in tasks:
                 task.add_done_callback(self._end_on_failure)
             try:
@@ -163,6 +164,13 @@ class Worker:
             return "joining the consumer group"
         restoring = [source_name(*partition) for partition, claim in self._claims.items() if claim.offset is None]
         return f"restoring {', '.join(restoring)}" if restoring else self._unhealthy()
+
+
+async def _collect_garbage() -> None:
+    """Python collects after so many objects, however large. The Kafka clients' cycles hold whole fetches."""
+    while True:
+        await asyncio.sleep(_COLLECT_EVERY_S)
+        gc.collect()
 
 
 async def run_worker(config: Config) -> None:
