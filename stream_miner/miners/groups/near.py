@@ -22,7 +22,10 @@ from stream_miner.tracks.texts import Texts, text_keys
 _POSITION = np.dtype([("member", "i8"), ("feature", "i8"), ("time_ms", "i8"), *XYZ])
 """It leaves the window with `time_ms`, the time of the fix at or before it."""
 
-_CROWDED = f"one bin has over {MOST_MEMBERSHIPS:,} memberships; lower the `near` distance, or set `chain = true`"
+MOST_IN_WINDOW = 20_000_000
+"""Memberships. Once the bins have more, the rest are left unmade until there is room."""
+
+_CURE = "lower the `near` distance, or set `chain = true`"
 
 
 @dataclass
@@ -33,6 +36,7 @@ class _Bin:
     oldest_ms: int = FOREVER_MS
     tiles: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     """Their keys."""
+    memberships: int = 0
     crowded: bool = False
 
     def keep(self, positions: Records, labels: Texts, rows: Ints) -> None:
@@ -47,6 +51,7 @@ class NearTiler:
         self._members, self._tiles = known
         self._bins: dict[int, _Bin] = {}
         self._entered: set[int] = set()
+        self._unmade: set[int] = set()
 
     def add(self, fixes: Fixes, new: Ints, labels: Texts) -> None:
         size_ms, times_ms, lines = self._size_ms, fixes.points.time_ms, joined_rows(fixes)
@@ -75,9 +80,17 @@ class NearTiler:
         for number in stale:
             known = self._bins[number]
             known.keep(known.positions, known.labels, np.flatnonzero(known.positions["time_ms"] >= oldest_ms))
-        dirty = sorted((stale | self._entered) & self._bins.keys())
+        dirty = sorted((stale | self._entered | self._unmade) & self._bins.keys())
         before = np.concatenate([np.empty(0, np.int64), *(self._bins[number].tiles for number in dirty)])
-        found = [(number, *made) for number in dirty if (made := self._make_tiles(number))]
+        for known in map(self._bins.__getitem__, dirty):
+            known.tiles, known.memberships, known.crowded = np.empty(0, np.int64), 0, False
+        found, total, self._unmade = [], sum(known.memberships for known in self._bins.values()), set()
+        for number in dirty:
+            if total > MOST_IN_WINDOW:
+                self._unmade.add(number)
+            elif made := self._make_tiles(number):
+                found.append((number, *made))
+                total += self._bins[number].memberships
         witnesses, now, bins = self._register(found)
         gone, from_expiry = np.zeros((2, len(self._tiles)), np.bool_)
         gone[self._tiles.number(before)[0]] = True
@@ -87,14 +100,16 @@ class NearTiler:
         for number in stale:
             if not len(self._bins[number].positions):
                 del self._bins[number]
-        return News(
-            witnesses, gone, from_expiry, _CROWDED if any(known.crowded for known in self._bins.values()) else ""
-        )
+        problem = ""
+        if total > MOST_IN_WINDOW:
+            problem = f"the window has over {MOST_IN_WINDOW:,} memberships; {_CURE}"
+        elif any(known.crowded for known in self._bins.values()):
+            problem = f"one bin has over {MOST_MEMBERSHIPS:,} memberships; {_CURE}"
+        return News(witnesses, gone, from_expiry, problem)
 
     def _make_tiles(self, number: int) -> tuple[Ints, Ints, Records, Texts, Records] | None:
         """Their keys, sizes, centres and labels, and their members' keys."""
         known, settings = self._bins[number], self._settings
-        known.tiles, known.crowded = np.empty(0, np.int64), False
         if number + 1 not in self._bins:
             return None
         moved_m = settings.min_speed_ms * self._size_ms / 1000
@@ -108,6 +123,7 @@ class NearTiler:
         known.crowded = not (fits and all_fit)
         if not len(sets.items):
             return None
+        known.memberships = len(sets.items)
         known.tiles, centres = _summarise(sets, positions, number)
         labels = known.labels[moving[sets.items[sets.starts[:-1]]]]
         return known.tiles, np.diff(sets.starts), centres, labels, positions["member"][sets.items]
