@@ -120,7 +120,7 @@ def test_the_manuals_example_runs(log, monkeypatch, capsys):
     monkeypatch.chdir(log.rename(log.with_name("trips.csv")).parent)
     names = {}
     exec((ROOT / "docs" / "python.md").read_text().split("```python")[1].partition("```")[0], names)
-    assert len(names["longest"]) == 1 and "appeared busy/" in capsys.readouterr().out
+    assert len(names["longest"]) == 1 and "appeared routes/" in capsys.readouterr().out
 
 
 def test_a_replay_can_be_closed_early(log):
