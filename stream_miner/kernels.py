@@ -45,7 +45,10 @@ def leaf(function: _F) -> _F:
 
 
 def inline(function: _F) -> _F:
-    """A `leaf` that is compiled into each caller, for a step of a hot loop. From Python it is not compiled."""
+    """A `leaf` that is compiled into each caller, for a step of a hot loop. From Python it is not compiled.
+
+    Only a `leaf` may take an array from it: a `kernel` would release a reference that was never counted.
+    """
     return cast(_F, register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function))
 
 

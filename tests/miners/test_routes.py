@@ -11,7 +11,9 @@ from stream_miner.miners.routes import RouteMiner
 from stream_miner.miners.routes.bounds import bound_support
 from stream_miner.miners.routes.index import survey
 from stream_miner.miners.routes.match import Span
-from stream_miner.tracks.points import FOREVER_MS
+from stream_miner.miners.routes.passes import presume
+from stream_miner.simulate import Scenario, Simulation
+from stream_miner.tracks.points import FOREVER_MS, Points
 from stream_miner.tracks.trips import Tracks, cut_trips
 from stream_miner.tracks.window import Window
 from tests.miners.streams import random_trips
@@ -140,7 +142,31 @@ def test_no_bound_is_below_the_support_on_porto(match):
         trip = index.store.vertices[line["base"] : line["base"] + line["stop"]]
         start = int(random.integers(len(trip) - 8))
         span = Span(start + int(random.integers(1, 8)), start)
-        bound, _ = bound_support(miner._trips.bitsets, index, trip, span, miner._support, (-1, -1))
+        bound, _ = bound_support(miner._trips.bitsets, index, trip, span, miner._support, -1)
+        presume(index, trip[start : span.origin + 1], miner._support, *miner._trips.bitsets[-2:])
         among_bound, _ = survey(index, trip, span, miner._support, miner._trips.bitsets.candidates, (0, -1, 10**6))
         forwards, _ = survey(index, trip, Span(*span[::-1]), miner._support, index.alive, (0, -1, 10**6))
         assert bound >= among_bound == forwards >= 1
+
+
+@pytest.mark.parametrize(("match", "tolerance", "slide"), [("path", "50m", "30s"), ("points", "120m", "70s")])
+def test_no_count_is_below_the_support_as_long_trips_come_and_go(match, tolerance, slide, monkeypatch):
+    points = Points.join(list(Simulation(Scenario(vehicles=80, duration_ms=3_600_000, trip_ids=False)).batches()))
+    config = route_config({"size": "21min", "slide": slide}, match=match, tolerance=tolerance, min_support=5)
+    mine, credited = RouteMiner.mine, []
+
+    def mine_and_check(miner):
+        changes, index = mine(miner), miner._trips.index
+        for line in index.store.lines[::4]:
+            rows = slice(line["base"], line["base"] + line["stop"])
+            counts = miner._trips.counts[rows]
+            for count in counts[(counts["end"] > counts["start"]) & (counts["start"] >= line["first"])]:
+                span, limits = Span(int(count["start"]), int(count["end"])), (0, -1, 10**6)
+                support, _ = survey(index, index.store.vertices[rows], span, miner._support, index.alive, limits)
+                assert support <= count["bound"] + index.grid.cells[count["cell"]]["visits"] - count["visits"]
+                credited.append(count["due"] > 0)
+        return changes
+
+    monkeypatch.setattr(RouteMiner, "mine", mine_and_check)
+    assert named(replayed(points, config), "ended")
+    assert sum(credited) > 100

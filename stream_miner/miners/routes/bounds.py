@@ -1,11 +1,9 @@
 """An upper bound on a stretch's support, far cheaper than the exact count.
 
-A supporter passes within the tolerance of every point of the stretch, so it is in the bitset of every
-patch along it. That alone would count the traffic on the other side of the road. But if the stretch
+A supporter passes within the tolerance of every vertex of the stretch, so it is in the bitset of each
+one's patch. That alone would count the traffic on the other side of the road. But if the stretch
 starts more than the tolerance behind a straight line and ends more than that beyond it, so does a
 supporter, which must therefore cross the line forwards, through a gate near the stretch.
-
-The bitsets are ANDed from the cheapest to the tightest, and only until the bound is low enough.
 """
 
 import math
@@ -16,9 +14,6 @@ from stream_miner.miners.routes.grid import Grid, project
 from stream_miner.miners.routes.index import Index
 from stream_miner.miners.routes.match import Reach, Span
 
-_COARSE, _FINE = 1, 3
-_MOST_SAMPLES = 8
-"""For one segment. More seldom remove a further trip."""
 _MOST_LANES = 6
 _SAG_M = 1 / (8 * 6_300_000)
 """Times a chord's length squared: how far the ground can be from it."""
@@ -35,37 +30,35 @@ def _intersect(candidates: Words, bits: Words) -> int:
 
 @leaf
 def bound_support(
-    cache: Bitsets, index: Index, polyline: Records, span: Span, reach: Reach, goals: tuple[int, int]
+    cache: Bitsets, index: Index, polyline: Records, span: Span, reach: Reach, few: int
 ) -> tuple[int, int]:
     """Bound the support of a span that runs backwards. `cache.candidates` gets the trips that are counted.
 
-    Stops once the bound is at most `goals[0]`. Once it is at most `goals[1]`, it skips the costly steps.
-    Returns the bound and the vertex from which, to the span's origin, it holds.
+    Stops once the bound is at most `few`. Returns it, and the vertex from which, to the span's origin, it holds.
     """
-    few, enough = goals
     grid, candidates = index.grid, cache.candidates[: len(index.alive)]
     for word in range(len(candidates)):
         candidates[word] = index.alive[word]
     count = 0
     for vertex in range(span.origin, span.goal - 1, -1):
-        x, y = project(grid.plane, polyline[vertex], polyline[vertex], 0.0)
-        count = _intersect(candidates, cache.bits[patch(cache, grid, x, y, _COARSE, reach.by_points)])
+        count = _intersect(candidates, cache.bits[patch(cache, grid, polyline[vertex], reach.by_points)])
         if count <= few:
             return count, vertex
     if _find_crossers(cache, grid, polyline[span.goal : span.origin + 1]):
         count = _intersect(candidates, cache.spare)
-    for fineness in (_COARSE, _FINE):
-        if count <= enough:
-            break
-        for vertex in range(span.origin, span.goal - 1, -1):
-            a, b = polyline[vertex], polyline[max(vertex - 1, span.goal)]
-            samples = min(int((a["along_mm"] - b["along_mm"]) / (1000 * reach.radius_m)), _MOST_SAMPLES)
-            for sample in range(int(fineness == _COARSE), 1 if reach.by_points else samples + 1):
-                x, y = project(grid.plane, a, b, sample / (samples + 1))
-                count = _intersect(candidates, cache.bits[patch(cache, grid, x, y, fineness, reach.by_points)])
-                if count <= enough:
-                    return count, span.goal
     return count, span.goal
+
+
+@leaf
+def bound_growth(cache: Bitsets, index: Index, polyline: Records, span: Span, reach: Reach, min_support: int) -> int:
+    """The furthest vertex of a span to which `min_support` of `cache.candidates` could follow it."""
+    left, step = cache.spare[: len(index.alive)], 1 if span.goal > span.origin else -1
+    for word in range(len(left)):
+        left[word] = cache.candidates[word]
+    for vertex in range(span.origin + step, span.goal + step, step):
+        if _intersect(left, cache.bits[patch(cache, index.grid, polyline[vertex], reach.by_points)]) < min_support:
+            return vertex - step
+    return span.goal
 
 
 @inline

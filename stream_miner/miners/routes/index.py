@@ -15,7 +15,8 @@ TALLY = np.dtype([("entries", "i4"), ("reached", "i4"), ("origin", "i4"), ("goal
 EVERY_ENTRY, NEVER, UNLIMITED = 0, -1, 2**62
 """For `survey`'s limits."""
 
-_LOOK_AHEAD = 6
+_MOST_AHEAD = 16
+LOOK_AHEAD = 4
 """Each walk starts on another trip, far away in memory, so its vertices are fetched this early."""
 
 
@@ -102,6 +103,14 @@ def _prune(index: Index) -> None:
 
 
 @inline
+def fetch_ahead(store: Lines, entry: Record, span: Span) -> None:
+    """Start to load the vertices that a `walk` is likely to need. Two fill a cache line."""
+    row, step = store.lines[entry["line"]]["base"] + entry["segment"], 1 if span.goal > span.origin else -1
+    for ahead in range(-1, min(abs(span.goal - span.origin), _MOST_AHEAD) + 3, 2):
+        prefetch(store.vertices, row + step * ahead)
+
+
+@inline
 def walk(store: Lines, entry: Record, polyline: Records, span: Span, reach: Reach, stands: Records) -> tuple[int, int]:
     """`follow` from an entry of the cell of the span's origin: the segments followed, and where it ends."""
     line = store.lines[entry["line"]]
@@ -114,6 +123,16 @@ def walk(store: Lines, entry: Record, polyline: Records, span: Span, reach: Reac
     return abs(at - span.origin), place + line["first"]
 
 
+@inline
+def list_near(index: Index, entries: Records, among: Words, latest_first: bool) -> int:
+    """Put into `index.near` the entries that `look_up` flagged, of the lines in `among`. Returns how many."""
+    nearby = 0
+    for turn in range(len(entries)):
+        at = index.near[nearby] = len(entries) - 1 - turn if latest_first else turn
+        nearby += index.grid.flags[at] & has(among, entries[at]["line"])
+    return nearby
+
+
 @leaf
 def survey(
     index: Index, polyline: Records, span: Span, reach: Reach, among: Words, limits: tuple[int, int, int]
@@ -122,15 +141,14 @@ def survey(
 
     `index.followers[:n]` are the lines that were considered, and their tallies say how far they got.
     `limits` is (since, few, enough): only entries from the cursor `since` count, and the survey stops once
-    at most `few` can follow or `enough` do. If it does not stop early, the bound is exact.
+    at most `few` can follow or `enough` do. If it does not stop early, the bound is exact. A line that follows
+    it twice is tallied for the first time, or in a backward survey for the last.
     """
     since, few, enough = limits
     store, tallies, followers, stands = index.store, index.tallies, index.followers, index.stands
+    backwards = span.goal < span.origin
     entries = index.grid.entries[look_up(index.grid, polyline[span.origin], since, reach)]
-    near, nearby, flags = index.near, 0, index.grid.flags
-    for at in range(len(entries)):
-        near[nearby] = at
-        nearby += flags[at] & has(among, entries[at]["line"])
+    near, nearby = index.near, list_near(index, entries, among, backwards)
     count = 0
     for at in range(nearby):
         tally = tallies[entries[near[at]]["line"]]
@@ -142,11 +160,7 @@ def survey(
     for at in range(nearby):
         if bound <= few or found >= enough:
             break
-        coming = entries[near[min(at + _LOOK_AHEAD, nearby - 1)]]
-        row = store.lines[coming["line"]]["base"] + coming["segment"]
-        prefetch(store.vertices, row + 1)
-        prefetch(store.vertices, row - 1)
-        prefetch(store.vertices, row + (3 if span.goal > span.origin else -3))
+        fetch_ahead(store, entries[near[min(at + LOOK_AHEAD, nearby - 1)]], span)
         entry = entries[near[at]]
         tally = tallies[entry["line"]]
         if tally["reached"] < whole:
@@ -164,15 +178,24 @@ def survey(
 @leaf
 def furthest(index: Index, polyline: Records, span: Span, reach: Reach) -> tuple[int, int]:
     """The furthest vertex of a span that a single live line follows it to, and that line (or -1)."""
-    most, best = 0, -1
-    if span.origin != span.goal:
-        entries = index.grid.entries[look_up(index.grid, polyline[span.origin], EVERY_ENTRY, reach)]
-        for at in range(len(entries)):
-            entry = entries[at]
-            if index.grid.flags[at] and has(index.alive, entry["line"]):
-                reached, _ = walk(index.store, entry, polyline, span, reach, index.stands)
-                if reached > most:
-                    most, best = reached, entry["line"]
-                    if most == abs(span.goal - span.origin):
-                        break
-    return span.origin + (most if span.goal > span.origin else -most), best
+    step, grid, tallies = 1 if span.goal > span.origin else -1, index.grid, index.tallies
+    at, best = span.origin, -1
+    if at == span.goal:
+        return at, best
+    entries = grid.entries[look_up(grid, polyline[at], EVERY_ENTRY, reach)]
+    near = index.near[: list_near(index, entries, index.alive, True)]
+    for place in range(len(near)):
+        entry = entries[near[place]]
+        if best >= 0 and not tallies[entry["line"]]["reached"]:
+            continue
+        reached, _ = walk(index.store, entry, polyline, span, reach, index.stands)
+        if reached > abs(at - span.origin):
+            at, best = span.origin + step * reached, entry["line"]
+            if at == span.goal:
+                break
+            for other in near[place:]:  # only a line that comes near the next vertex can do better
+                tallies[entries[other]["line"]]["reached"] = 0
+            ahead = grid.entries[look_up(grid, polyline[at + step], EVERY_ENTRY, reach)]
+            for other in range(len(ahead)):
+                tallies[ahead[other]["line"]]["reached"] |= grid.flags[other]
+    return at, best

@@ -13,11 +13,12 @@ import numpy as np
 from stream_miner.config.miners import RouteSettings
 from stream_miner.kernels import Records
 from stream_miner.miners.interface import Changes, Ending, Pattern
+from stream_miner.miners.routes.counts import PERIODS_A_WINDOW, Counter
 from stream_miner.miners.routes.growth import grow
 from stream_miner.miners.routes.lines import VERTEX
 from stream_miner.miners.routes.match import SLACK_M, Reach, Span
 from stream_miner.miners.routes.projection import ENTERED, UNCHANGED, Projection, Turn
-from stream_miner.miners.routes.proofs import NO_GAP, NO_ROUTE, Rules, Search, next_gap, unproven
+from stream_miner.miners.routes.proofs import NO_GAP, NO_ROUTE, Search, next_gap, unproven
 from stream_miner.miners.routes.routes import Route, RouteSet
 from stream_miner.miners.routes.thinning import KEPT, thin
 from stream_miner.miners.routes.trips import KEPT_FIX, TripWindow
@@ -40,13 +41,14 @@ class RouteMiner:
         self._trips = TripWindow(self._support.radius_m)
         self._routes = RouteSet(self._cover.radius_m)
         self._rebuild_at = 0
-        self._now_ms = 0
+        self._window = Window(0, 0)
+        self._min_support = 0
         self._changed: dict[str, int] = {}
 
     def slide(self, entered: Fixes, window: Window) -> None:
         if self._trips.added > self._rebuild_at:
             self._rebuild()
-        self._now_ms = window.end_ms
+        self._window = window
         self._trips.expire(window.start_ms)
         self._trips.add(self._thinned(entered, window))
         self._rebuild_at = self._rebuild_at or 2 * self._trips.added
@@ -58,12 +60,10 @@ class RouteMiner:
 
     def mine(self) -> Changes:
         changes = Changes(total=self._trips.count(self._min_length_mm))
-        rules = Rules(
-            self._support, self._cover, self._min_length_mm, self._settings.min_support.of(changes.total or 0)
-        )
-        self._end_infrequent(rules, changes)
-        self._cover_gaps(rules)
-        self._drop_redundant(rules, changes)
+        self._min_support = self._settings.min_support.of(changes.total or 0)
+        self._end_infrequent(changes)
+        self._cover_gaps()
+        self._drop_redundant(changes)
         self._changed.update(dict.fromkeys(self._project_new_routes(), ENTERED))
         for route in self._routes.by_slot.values():
             if route.key in self._changed:
@@ -110,9 +110,15 @@ class RouteMiner:
         trips = self._trips
         return Turn(trips.index, trips.trips, trips.notes, self._support, trips.turn)
 
-    def _search(self, rules: Rules) -> Search:
-        trips = self._trips
-        return Search(trips.index, self._routes.index, trips.bitsets, trips.proofs, trips.named, rules)
+    def _search(self) -> Search:
+        trips, (start_ms, end_ms) = self._trips, self._window
+        # A count with room to spare lasts for many slides, but `mine` has only one.
+        few = (self._min_support - 1) * 7 // 8 if trips.turn > 2 else self._min_support - 1
+        period_ms = max((end_ms - start_ms) // PERIODS_A_WINDOW, 1)
+        limits = (self._min_support, few, period_ms, start_ms // period_ms)
+        counter = Counter(trips.index, trips.bitsets, trips.notes, self._support, *limits)
+        rules = (self._cover, self._min_length_mm)
+        return Search(counter, self._routes.index, *rules, trips.proofs, trips.counts, trips.named)
 
     def _project_new_routes(self) -> list[str]:
         new = [route for route in self._routes.by_slot.values() if route.projection is None]
@@ -121,28 +127,28 @@ class RouteMiner:
             route.projection.update(self._turn())
         return [route.key for route in new]
 
-    def _end_infrequent(self, rules: Rules, changes: Changes) -> None:
+    def _end_infrequent(self, changes: Changes) -> None:
         for route in list(self._routes.by_slot.values()):
             assert route.projection is not None
-            if route.projection.counts[0] < rules.min_support:
+            if route.projection.counts[0] < self._min_support:
                 self._routes.remove(route)
                 changes.ended[route.key] = Ending("below_threshold")
 
-    def _cover_gaps(self, rules: Rules) -> None:
-        slots = self._trips.longest_first(unproven(self._search(rules), NO_ROUTE))
-        while (gap := next_gap(search := self._search(rules), slots)) != NO_GAP:
+    def _cover_gaps(self) -> None:
+        slots = self._trips.longest_first(unproven(self._search(), NO_ROUTE))
+        while (gap := next_gap(search := self._search(), slots)) != NO_GAP:
             slots = slots[gap[0] :]
-            slot, (start, end) = grow(search, self._trips.trips["key"], int(slots[0]), Span(*gap[1:]))
+            slot, start, end = grow(search, self._trips.trips, int(slots[0]), Span(*gap[1:]))
             base = self._trips.index.store.lines[slot]["base"]
             fixes = self._trips.fixes_at(slice(base + start, base + end + 1))
-            self._routes.add(fixes, np.column_stack((fixes["lon"], fixes["lat"])), self._now_ms)
+            self._routes.add(fixes, np.column_stack((fixes["lon"], fixes["lat"])), self._window.end_ms)
 
-    def _drop_redundant(self, rules: Rules, changes: Changes) -> None:
+    def _drop_redundant(self, changes: Changes) -> None:
         followers = self._routes.followers(self._redundant)
         successors: dict[Route, Route] = {}
         for route in sorted(followers, key=lambda route: (route.length_mm, -route.born_ms, route.key)):
             standing = [other for other in followers[route] if other not in successors]
-            if standing and not self._is_needed(route, rules):
+            if standing and not self._is_needed(route):
                 self._routes.remove(route)
                 successors[route] = min(standing, key=lambda other: (-other.length_mm, other.key))
         for route, successor in successors.items():
@@ -150,10 +156,10 @@ class RouteMiner:
                 successor = successors[successor]
             changes.ended[route.key] = Ending("replaced", successor.key)
 
-    def _is_needed(self, route: Route, rules: Rules) -> bool:
+    def _is_needed(self, route: Route) -> bool:
         """Whether some frequent stretch has no other cover."""
         self._routes.set_covering(route, False)
-        search = self._search(rules)
+        search = self._search()
         if route.needed_by is None or next_gap(search, np.array([route.needed_by])) == NO_GAP:
             slots = unproven(search, route.slot)
             gap = next_gap(search, slots)

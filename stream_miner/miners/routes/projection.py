@@ -14,7 +14,7 @@ import numpy as np
 
 from stream_miner.kernels import Ints, Record, Records, kernel, leaf
 from stream_miner.miners.routes.grid import look_up
-from stream_miner.miners.routes.index import Index, walk
+from stream_miner.miners.routes.index import LOOK_AHEAD, Index, fetch_ahead, walk
 from stream_miner.miners.routes.lines import alive_part
 from stream_miner.miners.routes.match import Reach, Span, offsets
 from stream_miner.tracks.geodesy import distance_m
@@ -130,6 +130,7 @@ def _advance(
     entries = index.grid.entries[look_up(index.grid, route[vertex], cursors[vertex], turn.reach)]
     for at in range(len(entries)):
         entry = entries[at]
+        fetch_ahead(index.store, entries[min(at + 2 * LOOK_AHEAD, len(entries) - 1)], Span(vertex, vertex - 1))
         if not index.grid.flags[at]:
             continue
         if used == len(rows):

@@ -5,9 +5,8 @@ look at the *gaps*: the stretches of at least `min_length` that no route covers,
 such stretch. Rule 2 holds when every gap is infrequent.
 
 Each vertex of each trip keeps a proof for the stretches that start at it: those that end before `end` are
-too short or are covered by `route`, and the rest contain the stretch from `last` to `end`, which had at most
-`bound` supporters. A proof outlives slides. A new supporter must end on a new segment near `end`, so the
-proof holds until that cell has had enough visits to close the distance to the threshold, or the route ends.
+too short or are covered by `route`, and the rest contain the stretch from `last` to `end`, which has a low
+count (see `counts`). A proof outlives slides: it holds until the route ends or the count rises.
 
 Proofs only ever let a gap be skipped that is infrequent, so they never change which gap is found first.
 """
@@ -16,168 +15,159 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Ints, Record, Records, Words, inline, kernel, leaf, prefetch, widen
-from stream_miner.miners.routes.bitsets import Bitsets
-from stream_miner.miners.routes.bounds import bound_support
-from stream_miner.miners.routes.grid import locate
-from stream_miner.miners.routes.index import EVERY_ENTRY, NEVER, Index, furthest, has, put, survey
+from stream_miner.kernels import Ints, Record, Records, Words, inline, leaf, prefetch, widen
+from stream_miner.miners.routes.counts import Counter, count_of, infrequent_part, is_low, is_within, quiet_part, renew
+from stream_miner.miners.routes.index import Index, furthest, has, put
 from stream_miner.miners.routes.match import Reach, Span
 
-PROOF = np.dtype([(name, "i4") for name in ("last", "end", "route", "bound", "cell", "visits", "cursor")])
-"""`end` is 0 where there is no proof yet. `cell` is 0 where the trip ends before any gap does, and `end`
-is then its vertex count. `visits` and `cursor` are the cell's when `bound` was last brought up to date."""
+PROOF = np.dtype([(name, "i4") for name in ("last", "end", "route")])
+"""`end` is 0 where there is no proof yet, and the trip's vertex count where it ends before any gap does."""
 
 NO_ROUTE = -1
 NAMED_BITS = 512
 NO_GAP = (-1, -1, -1)
-_MOST_NEW_ENTRIES = 300
-"""Past this, a new proof costs less than the renewal of an old one."""
-
-
-class Rules(NamedTuple):
-    support: Reach
-    cover: Reach
-    min_length_mm: int
-    min_support: int
 
 
 class Search(NamedTuple):
-    trips: Index
+    counter: Counter
     routes: Index
-    bitsets: Bitsets
+    cover: Reach
+    min_length_mm: int
     proofs: Records
+    counts: Records
     named: Words
     """For each trip, a bit for each route that its proofs may name. Routes share bits."""
-    rules: Rules
+
+
+class _Trip(NamedTuple):
+    """One trip's part of a `Search`, with its expired vertices."""
+
+    vertices: Records
+    proofs: Records
+    counts: Records
+    named: Words
 
 
 @inline
-def _holds(proof: Record, vertices: int, cells: Records, routes: Words, min_support: int) -> bool:
-    if proof["end"] == 0 or (proof["route"] != NO_ROUTE and not has(routes, proof["route"])):
-        return False
-    if proof["cell"] == 0:
-        return bool(proof["end"] == vertices)
-    return bool(proof["bound"] + cells[proof["cell"]]["visits"] - proof["visits"] < min_support)
+def _trip(search: Search, slot: int) -> _Trip:
+    line = search.counter.trips.store.lines[slot]
+    rows = slice(line["base"], line["base"] + line["stop"])
+    return _Trip(
+        search.counter.trips.store.vertices[rows], search.proofs[rows], search.counts[rows], search.named[slot]
+    )
 
 
-@leaf
-def _first_unproven(proofs: Records, start: int, cells: Records, routes: Words, min_support: int) -> int:
-    """The first start of one trip, from `start` on, whose proof does not hold; or -1."""
-    while start < len(proofs) - 1:
-        if not _holds(proofs[start], len(proofs), cells, routes, min_support):
+@inline
+def _rest(proof: Record) -> Span:
+    return Span(widen(proof["last"]), widen(proof["end"]))
+
+
+@inline
+def _is_covered(search: Search, proof: Record) -> bool:
+    return bool(proof["end"] > 0 and (proof["route"] == NO_ROUTE or has(search.routes.alive, proof["route"])))
+
+
+@inline
+def _first_unproven(search: Search, trip: _Trip, start: int) -> int:
+    """The first start of one trip, from `start` on, whose proof does not hold as it is; or -1."""
+    cells, min_support = search.counter.trips.grid.cells, search.counter.min_support
+    while start < len(trip.proofs) - 1:
+        proof = trip.proofs[start]
+        if not _is_covered(search, proof):
             return start
-        start = proofs[start]["last"] + 1
+        if proof["end"] < len(trip.proofs):
+            count = count_of(trip.counts, _rest(proof))
+            if not (is_within(count, _rest(proof)) and is_low(count, cells, min_support)):
+                return start
+        put(trip.named, proof["route"] % NAMED_BITS, True)
+        start = proof["last"] + 1
     return -1
 
 
-@kernel
 def unproven(search: Search, route: int) -> Ints:
     """The trips that have a vertex whose proof does not hold. Unless `route` is `NO_ROUTE`, only for want of it."""
-    lines, cells, routes = search.trips.store.lines, search.trips.grid.cells, search.routes.alive
-    found, suspects, count = np.empty(len(lines) + 1, np.int64), 0, 0
+    found = np.empty(len(search.counter.trips.store.lines) + 1, np.int64)
+    return found[: _list_unproven(search, route, found)]
+
+
+@leaf
+def _list_unproven(search: Search, route: int, found: Ints) -> int:
+    lines, alive = search.counter.trips.store.lines, search.counter.trips.alive
+    suspects = count = 0
     for slot in range(len(lines)):
         found[suspects] = slot
-        suspects += has(search.trips.alive, slot) and (route == NO_ROUTE or has(search.named[slot], route % NAMED_BITS))
+        suspects += has(alive, slot) and (route == NO_ROUTE or has(search.named[slot], route % NAMED_BITS))
     for at in range(suspects):
         slot = found[at]
         line, coming = lines[slot], lines[found[min(at + 2, suspects - 1)]]
-        for row in range(coming["base"] + coming["first"], coming["base"] + coming["stop"], 2):
+        for row in range(coming["base"] + coming["first"], coming["base"] + coming["stop"], 5):
             prefetch(search.proofs, row)  # hopping from proof to proof defeats the processor's own guesses
-        proofs = search.proofs[line["base"] : line["base"] + line["stop"]]
         found[count] = slot
-        count += _first_unproven(proofs, line["first"], cells, routes, search.rules.min_support) >= 0
-    return found[:count]
+        count += _first_unproven(search, _trip(search, slot), line["first"]) >= 0
+    return count
 
 
 @leaf
 def next_gap(search: Search, slots: Ints) -> tuple[int, int, int]:
     """The first frequent gap of these trips, as (place in `slots`, start, end), or `NO_GAP`."""
-    cells, routes, min_support = search.trips.grid.cells, search.routes.alive, search.rules.min_support
     for place in range(len(slots)):
-        line = search.trips.store.lines[slots[place]]
-        trip = search.trips.store.vertices[line["base"] : line["base"] + line["stop"]]
-        proofs = search.proofs[line["base"] : line["base"] + line["stop"]]
-        start = _first_unproven(proofs, line["first"], cells, routes, min_support)
+        trip = _trip(search, slots[place])
+        trip.named[:] = 0
+        start = _first_unproven(search, trip, search.counter.trips.store.lines[slots[place]]["first"])
         while start >= 0:
-            proof = proofs[start]
-            if not _renew(search, trip, start, proof):
-                gap = _prove(search, trip, start, proof)
+            proof = trip.proofs[start]
+            if not _mend(search, trip, start):
+                gap = _prove(search, trip, start)
                 if gap.goal >= 0:
-                    search.named[slots[place], :] = ~np.uint64(0)  # this start has no proof, so any route may matter
+                    trip.named[:] = ~np.uint64(0)  # this start has no proof, so any route may matter
                     return place, gap.origin, gap.goal
             for covered in range(start + 1, proof["last"] + 1):
-                proofs[covered] = proofs[start]
-            put(search.named[slots[place]], proof["route"] % NAMED_BITS, True)
-            start = _first_unproven(proofs, proof["last"] + 1, cells, routes, min_support)
+                trip.proofs[covered] = trip.proofs[start]
+            put(trip.named, proof["route"] % NAMED_BITS, True)
+            start = _first_unproven(search, trip, proof["last"] + 1)
     return NO_GAP
 
 
 @inline
-def _renew(search: Search, trip: Records, start: int, proof: Record) -> bool:
-    """Try to mend a proof: with another route for one that ended, and by counting only the new supporters."""
-    if proof["end"] == 0 or (proof["cell"] == 0 and proof["end"] != len(trip)):
+def _mend(search: Search, trip: _Trip, start: int) -> bool:
+    """Try to make a proof hold again: by renewing its count, and with another route for one that ended."""
+    proof = trip.proofs[start]
+    if proof["end"] == 0:
         return False
-    if proof["route"] != NO_ROUTE and not has(search.routes.alive, proof["route"]):
-        covered, route = furthest(search.routes, trip, Span(start, max(proof["end"] - 1, start)), search.rules.cover)
+    if proof["end"] < len(trip.proofs):
+        count = count_of(trip.counts, _rest(proof))
+        if not (is_within(count, _rest(proof)) and renew(search.counter, trip.vertices, count)):
+            return False
+    if not _is_covered(search, proof):
+        covered, route = furthest(search.routes, trip.vertices, Span(start, max(proof["end"] - 1, start)), search.cover)
         if covered < proof["end"] - 1:
             return False
         proof["route"] = route
-    if _holds(proof, len(trip), search.trips.grid.cells, search.routes.alive, search.rules.min_support):
-        return True
-    cell = search.trips.grid.cells[proof["cell"]]
-    if proof["last"] == proof["end"] or cell["count"] - proof["cursor"] > _MOST_NEW_ENTRIES:
-        return False
-    trips, room = search.trips, search.rules.min_support - proof["bound"]
-    if room <= 0:
-        return False
-    span, limits = (Span(widen(proof["end"]), widen(proof["last"])), (widen(proof["cursor"]), NEVER, room))
-    new, _ = survey(trips, trip, span, search.rules.support, trips.alive, limits)
-    if new >= room:
-        return False
-    proof["bound"], proof["visits"], proof["cursor"] = proof["bound"] + new, cell["visits"], cell["count"]
     return True
 
 
 @inline
-def _write(search: Search, trip: Records, proof: Record, stretch: Span, bound: int) -> None:
-    cell = locate(search.trips.grid, trip[stretch.goal])[0] if stretch.goal < len(trip) else 0
-    proof["last"], proof["end"], proof["bound"], proof["cell"] = stretch.origin, stretch.goal, bound, cell
-    proof["visits"] = search.trips.grid.cells[cell]["visits"]
-    proof["cursor"] = search.trips.grid.cells[cell]["count"]
-
-
-@inline
-def _prove(search: Search, trip: Records, start: int, proof: Record) -> Span:
+def _prove(search: Search, trip: _Trip, start: int) -> Span:
     """Write a proof for `start`; or return the first gap from there on, if that is frequent."""
-    rules, trips, proved = search.rules, search.trips, Span(-1, -1)
+    vertices, proof = trip.vertices, trip.proofs[start]
     proof["end"], proof["route"] = 0, NO_ROUTE
-    end = start + 1
-    while end < len(trip) and trip[end]["along_mm"] - trip[start]["along_mm"] < rules.min_length_mm:
+    end, part = start + 1, Span(-1, -1)
+    while end < len(vertices) and vertices[end]["along_mm"] - vertices[start]["along_mm"] < search.min_length_mm:
         end += 1
-    # A proof with some room to spare lasts for many slides.
-    few, enough = (rules.min_support - 1) * 7 // 8, rules.min_support - 1
-    if end < len(trip):
-        for vertex in range(end, max(start, 1) - 1, -1):
-            visits = trips.grid.cells[locate(trips.grid, trip[vertex])[0]]["visits"]
-            if visits <= few:
-                _write(search, trip, proof, Span(vertex, vertex), widen(visits))
-                return proved
-        covered, route = furthest(search.routes, trip, Span(start, len(trip) - 1), rules.cover)
+    if end < len(vertices):
+        part = quiet_part(search.counter, vertices, trip.counts, Span(start, end))
+    if part.goal < 0 and end < len(vertices):
+        covered, route = furthest(search.routes, vertices, Span(start, len(vertices) - 1), search.cover)
         if covered >= end:
             end, proof["route"] = covered + 1, route
-    if end == len(trip):
-        _write(search, trip, proof, Span(end - 1, end), 0)
-        return proved
-    last = max(furthest(search.routes, trip, Span(end, start), rules.cover)[0] - 1, start)
-    while trip[end]["along_mm"] - trip[last]["along_mm"] < rules.min_length_mm:
-        last -= 1
-    bound, since = bound_support(search.bitsets, trips, trip, Span(end, last), rules.support, (few, enough))
-    if bound < rules.min_support:
-        _write(search, trip, proof, Span(since, end), bound)
-        return proved
-    limits = (EVERY_ENTRY, enough, rules.min_support)
-    bound, _ = survey(trips, trip, Span(end, last), rules.support, search.bitsets.candidates, limits)
-    if bound < rules.min_support:
-        _write(search, trip, proof, Span(last, end), bound)
-        return proved
-    return Span(last, end)
+    if end == len(vertices):
+        part = Span(end - 1, end)
+    if part.goal < 0:
+        last = max(furthest(search.routes, vertices, Span(end, start), search.cover)[0] - 1, start)
+        while vertices[end]["along_mm"] - vertices[last]["along_mm"] < search.min_length_mm:
+            last -= 1
+        part = infrequent_part(search.counter, vertices, trip.counts, Span(last, end))
+        if part.goal < 0:
+            return Span(last, end)
+    proof["last"], proof["end"] = part
+    return Span(-1, -1)

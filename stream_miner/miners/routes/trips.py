@@ -4,6 +4,7 @@ import numpy as np
 
 from stream_miner.kernels import Ints, Records, counted_off, grown, leaf
 from stream_miner.miners.routes.bitsets import Bitsets, make_bitsets
+from stream_miner.miners.routes.counts import COUNT
 from stream_miner.miners.routes.index import Index, IndexStore, put
 from stream_miner.miners.routes.proofs import NAMED_BITS, PROOF
 from stream_miner.tracks.geodesy import XYZ
@@ -23,7 +24,7 @@ class TripWindow:
         self.added = 0
         self.trips = np.zeros(0, TRIP)
         self.named = np.zeros((0, NAMED_BITS // 64), np.uint64)
-        self._index = IndexStore(radius_m, NOTE, PROOF)
+        self._index = IndexStore(radius_m, NOTE, PROOF, COUNT)
         self._slots: dict[int, int] = {}
         self._bitsets: Bitsets | None = None
 
@@ -38,6 +39,10 @@ class TripWindow:
     @property
     def proofs(self) -> Records:
         return self._index.store.columns[1]
+
+    @property
+    def counts(self) -> Records:
+        return self._index.store.columns[2]
 
     @property
     def bitsets(self) -> Bitsets:

@@ -1,0 +1,160 @@
+"""Shows that a stretch of a trip is infrequent, and keeps showing it from slide to slide for little work.
+
+A *count* is an upper bound on one stretch's support. A new supporter must end on a new segment near the
+stretch's end, so the bound rises by at most the visits to that cell. When those would reach the threshold, only
+the new segments are walked. The bound falls as the supporters that were counted leave the window, so a stretch
+that stays just under the threshold need not be counted again.
+
+A count is kept at the middle vertex of its stretch, where it outlives the routes that made it a gap. Routes
+at the threshold come and go, so the same gap soon returns.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_miner.kernels import Record, Records, Words, inline, widen
+from stream_miner.miners.routes.bitsets import Bitsets
+from stream_miner.miners.routes.bounds import bound_support
+from stream_miner.miners.routes.grid import locate
+from stream_miner.miners.routes.index import EVERY_ENTRY, NEVER, Index, survey
+from stream_miner.miners.routes.match import Reach, Span
+from stream_miner.miners.routes.passes import presume
+
+COUNT = np.dtype(
+    [*((name, "i4") for name in ("start", "end", "bound", "cell", "visits", "cursor")), ("period", "i8"), ("due", "u8")]
+)
+"""`end` is 0 where there is none. `visits`, `cursor` and `period` are as of the last time that `bound` was set.
+`due` has four bits for each period from then on: how many of the counted supporters, at least, leave with it."""
+
+PERIODS_A_WINDOW = 60
+_PERIODS_DUE = 16
+_MOST_NEW_ENTRIES = 300
+"""Past this, a new count costs less than the renewal of an old one."""
+
+
+class Counter(NamedTuple):
+    trips: Index
+    bitsets: Bitsets
+    notes: Records
+    reach: Reach
+    min_support: int
+    few: int
+    """A bound as low as this is not worth tightening."""
+    period_ms: int
+    period: int
+    """The one in which the window starts."""
+
+
+@inline
+def count_of(counts: Records, stretch: Span) -> Record:
+    return counts[(stretch.origin + stretch.goal) >> 1]
+
+
+@inline
+def is_within(count: Record, stretch: Span) -> bool:
+    """Then its bound holds for `stretch` too."""
+    return bool(count["start"] >= stretch.origin and 0 < count["end"] <= stretch.goal)
+
+
+@inline
+def is_low(count: Record, cells: Records, min_support: int) -> bool:
+    return bool(count["bound"] + cells[count["cell"]]["visits"] - count["visits"] < min_support)
+
+
+@inline
+def _set(counter: Counter, count: Record, bound: int) -> None:
+    cell = counter.trips.grid.cells[count["cell"]]
+    count["bound"], count["visits"], count["cursor"] = bound, cell["visits"], cell["count"]
+
+
+@inline
+def _write(counter: Counter, trip: Records, counts: Records, stretch: Span, bound: int) -> Span:
+    count = count_of(counts, stretch)
+    count["start"], count["end"] = stretch
+    count["cell"] = locate(counter.trips.grid, trip[stretch.goal])[0]
+    count["period"], count["due"] = counter.period, 0
+    _set(counter, count, bound)
+    return stretch
+
+
+@inline
+def renew(counter: Counter, trip: Records, count: Record) -> bool:
+    """Try to show that a count is still low, by those that have left and those that are new."""
+    trips, cells = counter.trips, counter.trips.grid.cells
+    while count["due"] and count["period"] < counter.period:
+        count["bound"] -= widen(count["due"] & np.uint64(15))
+        count["due"], count["period"] = count["due"] >> np.uint64(4), count["period"] + 1
+    if is_low(count, cells, counter.min_support):
+        return True
+    room = counter.min_support - count["bound"]
+    if (
+        room <= 0
+        or count["start"] == count["end"]
+        or cells[count["cell"]]["count"] - count["cursor"] > _MOST_NEW_ENTRIES
+    ):
+        return False
+    span, limits = Span(widen(count["end"]), widen(count["start"])), (widen(count["cursor"]), NEVER, room)
+    new, _ = survey(trips, trip, span, counter.reach, trips.alive, limits)
+    if new < room:
+        _set(counter, count, count["bound"] + new)
+    return bool(new < room)
+
+
+@inline
+def quiet_part(counter: Counter, trip: Records, counts: Records, stretch: Span) -> Span:
+    """The last vertex of a stretch that few trips have come near, with a count; or (-1, -1)."""
+    grid = counter.trips.grid
+    for vertex in range(stretch.goal, max(stretch.origin, 1) - 1, -1):
+        visits = widen(grid.cells[locate(grid, trip[vertex])[0]]["visits"])
+        if visits <= counter.few:
+            return _write(counter, trip, counts, Span(vertex, vertex), visits)
+    return Span(-1, -1)
+
+
+@inline
+def infrequent_part(counter: Counter, trip: Records, counts: Records, stretch: Span) -> Span:
+    """A part of a stretch that now has a low count; or (-1, -1) if the stretch is frequent."""
+    middle = (stretch.origin + stretch.goal) >> 1
+    for at in (middle, middle + 1, middle - 1):
+        if stretch.origin <= at <= stretch.goal and is_within(counts[at], stretch) and renew(counter, trip, counts[at]):
+            return Span(widen(counts[at]["start"]), widen(counts[at]["end"]))
+    trips, cache, backwards = counter.trips, counter.bitsets, Span(stretch.goal, stretch.origin)
+    bound, since = bound_support(cache, trips, trip, backwards, counter.reach, counter.few)
+    if bound <= counter.few:
+        return _write(counter, trip, counts, Span(since, stretch.goal), bound)
+    bound = presume(trips, trip[stretch.origin : stretch.goal + 1], counter.reach, cache.candidates, cache.spare)
+    due = np.uint64(0)
+    if bound < counter.min_support:
+        for line in trips.followers[:bound]:
+            due = _with_due(counter, due, line)
+        bound, due = _walk(counter, trip, backwards, cache.spare, (bound, due))
+    if bound >= counter.min_support:
+        bound, due = _walk(counter, trip, backwards, cache.candidates, (0, np.uint64(0)))
+    if bound >= counter.min_support:
+        return Span(-1, -1)
+    _write(counter, trip, counts, stretch, bound)
+    count_of(counts, stretch)["due"] = due
+    return stretch
+
+
+@inline
+def _walk(
+    counter: Counter, trip: Records, backwards: Span, among: Words, known: tuple[int, np.uint64]
+) -> tuple[int, np.uint64]:
+    """Add the supporters in `among` to a bound and its `due`."""
+    trips, (bound, due) = counter.trips, known
+    limits = (EVERY_ENTRY, counter.few - bound, counter.min_support - bound)
+    more, considered = survey(trips, trip, backwards, counter.reach, among, limits)
+    for line in trips.followers[:considered]:
+        if trips.tallies[line]["reached"] == backwards.origin - backwards.goal:
+            due = _with_due(counter, due, line)
+    return bound + more, due
+
+
+@inline
+def _with_due(counter: Counter, due: np.uint64, line: int) -> np.uint64:
+    """A supporter leaves when the start of its latest match does."""
+    start = counter.trips.store.lines[line]["base"] + counter.trips.tallies[line]["goal"]
+    shift = np.uint64(4 * (counter.notes[start]["time_ms"] // counter.period_ms - counter.period))
+    return due + (np.uint64(1) << shift) if shift < 4 * _PERIODS_DUE and (due >> shift) & np.uint64(15) < 15 else due
