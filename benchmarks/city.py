@@ -14,8 +14,8 @@ from deploy.kafka.broker import Broker
 from stream_miner.kafka.clients import connected
 from stream_miner.kafka.publishing import point_messages
 from stream_miner.kafka.transactions import PRODUCER_OPTIONS, Batches
+from stream_miner.outputs.files import write_events
 from stream_miner.simulate import Scenario, Simulation
-from stream_miner.simulate.files import write_places
 from tests.kafka.service import Service
 
 MINUTE_MS = 60_000
@@ -46,7 +46,7 @@ class Bench:
     @contextmanager
     def service(self, simulation, text):
         """A new `name`, with the default `[kafka]` settings."""
-        write_places(simulation.places, self.folder / "places.geojson")
+        write_events([place.feature() for place in simulation.places], self.folder / "places.geojson")
         kafka = Service(f"b{uuid.uuid4().hex[:8]}", self.broker.address, text, self.folder, kafka="")
         try:
             yield kafka

@@ -9,7 +9,7 @@ from statistics import median
 from benchmarks.city import MINUTE_MS, bench, city, closed_ms, cpu_s, publish
 from benchmarks.common import DATA, cost_of, print_table, resident_mb, target
 from stream_miner.advice.spelling import as_toml
-from stream_miner.simulate.files import write_log
+from stream_miner.outputs.logs import write_log
 from stream_miner.simulate.maps import read_roads
 from stream_miner.simulate.miners import miners_for
 
@@ -17,7 +17,7 @@ INPUTS = {
     "small": lambda: city(200, 10, 90, seed=21),
     "large": lambda: city(2000, 10, 90, seed=22),
     "1 Hz": lambda: city(200, 1, 90, seed=23),
-    "4 min": lambda: city(5000, 240, 180, seed=24),
+    "4 min": lambda: city(5000, 240, 90, seed=24),
     "Helsinki": lambda: city(100, 5, 90, seed=25, roads=read_roads(DATA / "layers" / "helsinki.osm.pbf")),
 }
 PYTHON = "import sys, stream_miner; sum(1 for _ in stream_miner.replay(*sys.argv[1:]))"

@@ -25,8 +25,8 @@ import shapely
 from benchmarks.common import DATA, print_table
 from stream_miner.config import load_config
 from stream_miner.engine import mine_points
+from stream_miner.outputs.files import write_events
 from stream_miner.simulate import Scenario, simulate
-from stream_miner.simulate.files import write_places
 from stream_miner.simulate.maps import read_roads
 from stream_miner.simulate.miners import miners_for
 
@@ -163,7 +163,7 @@ def scores(scenario):
     """By miner."""
     fleet, tracks = simulate(scenario), TrueTracks(scenario)
     with tempfile.TemporaryDirectory() as folder:
-        write_places(fleet.places, layer := Path(folder) / "places.geojson")
+        write_events([place.feature() for place in fleet.places], layer := Path(folder) / "places.geojson")
         config = load_config({"layers": {"places": {"path": layer}}, "miners": miners_for(scenario)})
     events = [event for event in mine_points(fleet.points, config).events if event["properties"]["event"] != "slide"]
     return {

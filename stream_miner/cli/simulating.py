@@ -13,10 +13,10 @@ from stream_miner.config import Config, load_config
 from stream_miner.config.layers import Layer
 from stream_miner.config.units import parse_distance_m, parse_duration_ms
 from stream_miner.errors import InputError
-from stream_miner.outputs.files import check_output, replacing
+from stream_miner.outputs.files import check_output, replacing, write_events
+from stream_miner.outputs.logs import LOG_SUFFIXES, write_log
 from stream_miner.simulate import Scenario, Simulation
 from stream_miner.simulate.faults import FaultyRun
-from stream_miner.simulate.files import LOG_SUFFIXES, write_log, write_places, write_truth
 from stream_miner.simulate.maps import read_roads
 from stream_miner.simulate.miners import miners_for
 from stream_miner.tracks.points import Points
@@ -66,7 +66,7 @@ def simulate(outputs: Outputs, config_file: Path | None, spelled: Spelled, fault
             publish_log(run, config, outputs.speed)
     truth = simulation.truth()
     if outputs.truth:
-        write_truth(truth, outputs.truth)
+        write_events(truth.features(), outputs.truth)
     points = f"{simulation.count:,} points of {counted(scenario.vehicles, 'vehicle')}{', and faults,' * (faults > 0)}"
     say(f"Wrote {points} to {outputs.log}" if outputs.log else f"Published {points} to {config.name}.points")
     routes, sequences = sum(route.trips > 0 for route in truth.routes), sum(one.tours > 0 for one in truth.sequences)
@@ -130,7 +130,7 @@ def _write(run: FaultyRun, path: Path) -> None:
 def _write_places_and_settings(simulation: Simulation, outputs: Outputs) -> None:
     """Before the points, so that a worker can start on them while a slow replay is published."""
     if outputs.places:
-        write_places(simulation.places, outputs.places)
+        write_events([place.feature() for place in simulation.places], outputs.places)
     if outputs.places and outputs.settings:
         layers = {"places": {"path": relative_path(outputs.places, outputs.settings.parent)}}
         with replacing(outputs.settings) as file:

@@ -54,10 +54,11 @@ class Findings:
             self._counts[miner, properties["event"]] += 1
             if properties["event"] == "slide":
                 self._times = (self._times or [properties["window_start"]])[0], properties["window_end"]
-                for name in ("truncated", "overloaded", "missing_features"):
+                for name in ("truncated", "overloaded", "missing_features", "points"):
                     self._counts[miner, name] += properties.get(name, 0)
                 if "advice" in properties:
                     self._advice[miner] = properties["advice"]
+                    self._counts[miner, "advice"] += 1
 
     def say(self, sliding: bool, points: Points | None = None) -> None:
         """With `points`, the log or a stretch of it, a miner that found nothing is told what came closest."""
@@ -73,8 +74,9 @@ class Findings:
                 measured = None if overloaded or points is None else self._near_miss(name, points, sliding)
                 advice = [*filter(None, (self._advice.get(name), measured))]
                 parts += advice or [_LOOSEN.get(miner.kind, _LOOSEN_GROUPS)]
-            elif name in self._advice and "`max_splits`" in self._advice[name]:
-                parts.append(self._advice[name])
+            elif name in self._advice:
+                when = f"in {counted(self._counts[name, 'advice'], 'window')}, " if sliding else ""
+                parts.append(when + self._advice[name])
             if self._counts[name, "truncated"]:
                 parts.append("more were left out by `max_patterns`")
             if lacking := self._counts[name, "missing_features"]:
@@ -84,7 +86,7 @@ class Findings:
     def _near_miss(self, name: str, points: Points, sliding: bool) -> str | None:
         from stream_miner.advice.misses import near_miss
 
-        if not len(points) or self._times is None or "`where`" in self._advice.get(name, ""):
+        if not len(points) or self._times is None or (name in self._advice and not self._counts[name, "points"]):
             return None
         start_ms, end_ms = log_span(points, self._config.window.slide_ms)
         whole = not sliding and self._times == (format_time(start_ms), format_time(end_ms))

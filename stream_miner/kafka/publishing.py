@@ -7,7 +7,6 @@ from datetime import datetime
 
 import numpy as np
 import orjson
-import polars as pl
 from aiokafka import AIOKafkaProducer
 
 from stream_miner.config import Config
@@ -18,9 +17,9 @@ from stream_miner.kafka.clients import connected, read_until, tail_reader
 from stream_miner.kafka.messages import MARK_KEY, PLAIN_KEY, Message, decode_mark, encode_mark
 from stream_miner.kafka.topics import Topics, all_partitions, partition_counts
 from stream_miner.kafka.transactions import PUBLISHER_OPTIONS, Batches
+from stream_miner.outputs.logs import text_table
 from stream_miner.tracks.panes import Mark
 from stream_miner.tracks.points import NEVER_MS, Points
-from stream_miner.tracks.texts import TextColumn
 from stream_miner.tracks.window import format_time, slide_end_ms
 
 _TAIL_RECORDS = 50
@@ -88,17 +87,9 @@ def _slide_ends(step: Points, after_ms: int, until_ms: int, slide_ms: int) -> li
 
 def point_messages(points: Points, topic: str, partitions: int, key: bytes | None = PLAIN_KEY) -> list[Message]:
     """One a point, with each object's in one partition."""
-    times = pl.from_epoch(pl.Series(points.time_ms), "ms").dt.strftime("%Y-%m-%dT%H:%M:%S%.fZ")
-    columns = {"id": _series(points.id), "time": times, "lat": pl.Series(points.lat), "lon": pl.Series(points.lon)}
-    optional = {name: _series(column) for name, column in {**points.attributes, "trip": points.trip}.items()}
-    columns |= {name: values for name, values in optional.items() if name not in columns and values.count()}
-    values = pl.DataFrame(columns).write_ndjson().encode().splitlines()
+    values = text_table(points).write_ndjson().encode().splitlines()
     numbers = (points.id.keys % partitions).tolist()
     return [Message(topic, number, key, value) for number, value in zip(numbers, values, strict=True)]
-
-
-def _series(column: TextColumn) -> pl.Series:
-    return pl.Series(column.tolist(), dtype=pl.String).replace("", None)
 
 
 async def _check_clock(config: Config, counts: dict[str, int], start_ms: int, last_ms: int) -> None:

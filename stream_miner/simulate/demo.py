@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from stream_miner.miners.interface import Json
-from stream_miner.simulate.files import write_places
+from stream_miner.outputs.files import write_events
 from stream_miner.simulate.scenario import Scenario
 from stream_miner.simulate.simulation import simulate
 from stream_miner.tracks.points import Points
@@ -21,6 +21,6 @@ def demo_scene(folder: Path, seed: int = 1) -> tuple[Points, Json]:
     """The demo's points and configuration tables. The layer of places is written into `folder`."""
     scenario = Scenario(vehicles=240, duration_ms=9_000_000, convoys=12, seed=seed)
     fleet, layer = simulate(scenario), (folder / "places.geojson").resolve()
-    write_places(fleet.places, layer)
+    write_events([place.feature() for place in fleet.places], layer)
     miners = {name: dict(table) for name, table in _MINERS.items()}
     return fleet.points, {"name": "demo", "layers": {"places": {"path": str(layer)}}, "miners": miners}

@@ -5,6 +5,8 @@ from stream_miner.simulate.planting import FULL_FLEET
 from stream_miner.simulate.scenario import Scenario
 
 _VEHICLES_A_TOURIST = 50
+_WIDEST_NEAR_M = 500
+"""Any wider, and all the traffic of a district travels together."""
 _PLANTED_SHARE = 2.5
 """Per cent. Each of five routes carries about 3% of the trips."""
 
@@ -22,6 +24,6 @@ def miners_for(scenario: Scenario) -> Json:
             "tolerance": f"{tolerance_m}m",
             "min_support": f"{share:.4f}".rstrip("0").rstrip(".") + "%",
         },
-        "convoys": {"kind": "convoy", "space": f"near:{max(200, 2 * tolerance_m)}m"},
+        "convoys": {"kind": "convoy", "space": f"near:{min(max(200, 2 * tolerance_m), _WIDEST_NEAR_M)}m"},
         "visits": {"kind": "sequence", "places": ["places"], "radius": f"{max(50, blur_m)}m", "min_support": tourists},
     }

@@ -59,7 +59,7 @@ class TextColumn:
         merged, first = numbered(keys)
         starts = np.cumsum([0, *(len(part.values) for part in parts)]).tolist()
         codes = np.concatenate([merged[start:][part.codes] for start, part in zip(starts, parts, strict=False)])
-        return cls(codes, np.concatenate([part.values for part in parts])[first], keys[first]).compact()
+        return cls(codes, np.concatenate([part.values for part in parts])[first], keys[first])
 
     def compact(self) -> "TextColumn":
         """With each value of its rows once, and no others."""

@@ -1,6 +1,7 @@
 """Slides and windows in event time."""
 
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from stream_miner.kernels import Ints
@@ -25,6 +26,7 @@ def slide_end_ms(time_ms: _Times, slide_ms: int) -> _Times:
     return (time_ms // slide_ms + 1) * slide_ms
 
 
+@lru_cache(maxsize=1 << 12)
 def format_time(time_ms: int) -> str:
     """RFC 3339 in UTC, with milliseconds only where there are some.
 

@@ -14,8 +14,9 @@ from stream_miner.engine import mine_points
 from stream_miner.errors import InputError
 from stream_miner.inputs.logs import read_logs
 from stream_miner.inputs.tally import Tally
+from stream_miner.outputs.files import write_events
+from stream_miner.outputs.logs import write_log
 from stream_miner.simulate import Scenario, Simulation, simulate
-from stream_miner.simulate.files import write_log, write_places
 from stream_miner.tracks.texts import TextColumn
 from tests.support import drive, fix, named, points_of, real_data, replayed
 
@@ -97,7 +98,7 @@ def test_how_to_read_the_data_is_carried_over_and_passwords_are_not(tmp_path):
     points = replace(
         fleet.points, attributes={'the "cab"': fleet.points.id}, id=TextColumn.of(["x"] * len(fleet.points))
     )
-    write_places(fleet.places, tmp_path / "places.geojson")
+    write_events([place.feature() for place in fleet.places], tmp_path / "places.geojson")
     kafka = {"sasl_mechanism": "SCRAM-SHA-256", "username": "me", "password": "hunter2"}
     mine = {"timezone": "Asia/Tokyo", "input": {"id": 'the "cab"'}, "layers": {"a.b": {"path": "places.geojson"}}}
     (tmp_path / "mine.toml").write_text(as_toml({**mine, "kafka": kafka}))

@@ -1,7 +1,9 @@
-"""The limit on a window's `near` memberships."""
+"""The limits that a crowd meets."""
+
+from itertools import pairwise
 
 from stream_miner.config import load_config
-from stream_miner.miners.groups import near
+from stream_miner.miners.groups import GroupMiner, near, ranking
 from tests.support import apply_events, drive, named, points_of, replayed
 
 
@@ -17,3 +19,26 @@ def test_a_crowded_window_is_overloaded_and_then_exact_again(monkeypatch):
     for ours, exact in zip(slides, named(unlimited, "slide"), strict=True):
         assert ours["overloaded"] or ours["patterns"] == exact["patterns"]
     assert apply_events({}, events).keys() == apply_events({}, unlimited).keys() != set()
+
+
+def test_a_search_out_of_steps_is_tried_again_every_ten_minutes_also_after_a_restart(monkeypatch):
+    crowd = [row for car in range(12) for row in drive(f"car {car}", 60, 30 * car, fixes=60)]
+    points = points_of(crowd + drive("a", 0, 5000, fixes=240) + drive("b", 1, 5000, fixes=240))
+    config = load_config({"window": {"size": "10min"}, "miners": {"m": {"kind": "convoy"}}})
+    unlimited = replayed(points, config)
+    monkeypatch.setattr(ranking, "MOST_STEPS", 10_000)
+    monkeypatch.setattr(ranking, "MORE_STEPS_A_MEMBERSHIP", 0)
+    events = replayed(points, config)
+    slides = named(events, "slide")
+    back = next(now for before, now in pairwise(slides) if before["overloaded"] and not now["overloaded"])
+    assert back["window_end"].endswith("0:00Z")
+    assert apply_events({}, events).keys() == apply_events({}, unlimited).keys() != set()
+
+    def mine_as_if_restarted(miner, mine=GroupMiner.mine):
+        changes, memory = mine(miner), miner.memory()
+        miner._ranking.is_exhausted = False
+        miner.recall(memory)
+        return changes
+
+    monkeypatch.setattr(GroupMiner, "mine", mine_as_if_restarted)
+    assert named(replayed(points, config), "slide") == slides

@@ -9,9 +9,9 @@ from stream_miner.engine import mine_points
 from stream_miner.errors import InputError
 from stream_miner.inputs.logs import read_logs
 from stream_miner.inputs.tally import Tally
+from stream_miner.outputs.logs import write_log
 from stream_miner.simulate import Scenario, Simulation, simulate
 from stream_miner.simulate.faults import FaultyRun
-from stream_miner.simulate.files import write_log
 from stream_miner.tracks.points import Points
 from stream_miner.tracks.reasons import Reason
 from tests.simulate.test_roads import grid

@@ -10,7 +10,7 @@ A slide can only affect the sets that hold a changed tile, or held one:
 
 import numpy as np
 
-from stream_miner.kernels import Flags, Ints, Records, counted_off, kernel, probe
+from stream_miner.kernels import Flags, Ints, Record, Records, counted_off, inline, kernel, probe
 from stream_miner.miners.groups.harvest import SET
 from stream_miner.miners.groups.relation import Lists, Relation, common_items
 from stream_miner.miners.groups.search import Found, Limits, closed_sets
@@ -26,7 +26,7 @@ class ClosedSets:
         self.sets, self.pool, self.floor = np.empty(0, SET), np.empty(0, np.int32), 0
 
     def search(self, relation: Relation, keys: tuple[Ints, Ints], limits: Limits) -> bool:
-        """Start afresh. Says whether the search stayed within its visits."""
+        """Start afresh. Says whether the search stayed within its steps."""
         self.clear()
         found = closed_sets(relation, keys, np.ones(len(keys[1]), np.bool_), limits)
         if found:
@@ -57,6 +57,15 @@ class ClosedSets:
         return tiles
 
 
+@inline
+def _copy_unchanged(old_pool: Records, was: Record, changed: Flags, pool: Records, start: int) -> int:
+    stop = start
+    for at in range(was["start"], was["start"] + was["tiles"]):
+        tile = pool[np.uint64(stop)] = old_pool[np.uint64(at)]
+        stop += not changed[np.uint32(tile)]
+    return stop - start
+
+
 @kernel
 def _merge(
     old: Records, old_pool: Records, found: Found, by_tile: Lists, changed: Flags, min_tiles: int
@@ -70,26 +79,22 @@ def _merge(
         again[slot, 0], again[slot, 1] = found.sets[at]["key"], 1
     sets, pool = np.empty(len(old) + len(found.sets), SET), np.empty(len(old_pool) + len(found.pool), np.int32)
     same, members = np.empty(len(old), np.int64), np.empty(len(by_tile.items), np.int32)
-    count = pooled = unchanged = 0
-    for shrunk in (False, True):
-        for row in range(len(old)):
-            was, left = old[row], 0
-            for tile in old_pool[was["start"] : was["start"] + was["tiles"]]:
-                left += not changed[tile]
-            if (left < was["tiles"]) != shrunk or left < min_tiles or was["members"] < found.floor:
-                continue
-            if again[probe(again, was["key"]), 1]:
-                continue
-            stop = pooled
-            for tile in old_pool[was["start"] : was["start"] + was["tiles"]]:
-                if not changed[tile]:
-                    pool[stop] = tile
-                    stop += 1
-            if shrunk and common_items(by_tile, pool[pooled:stop], members) != was["members"]:
-                continue
+    shrunk, count, pooled, shrinking = np.empty(len(old), np.int64), 0, 0, 0
+    for row in range(len(old)):
+        was = old[row]
+        if was["members"] >= found.floor and not again[probe(again, was["key"]), 1]:
+            left = _copy_unchanged(old_pool, was, changed, pool, pooled)
+            if left == was["tiles"]:
+                sets[count], same[count] = old[row], row
+                sets[count]["start"], count, pooled = pooled, count + 1, pooled + left
+            elif left >= min_tiles:
+                shrunk[shrinking], shrinking = row, shrinking + 1
+    unchanged = count
+    for row in shrunk[:shrinking]:
+        left = _copy_unchanged(old_pool, old[row], changed, pool, pooled)
+        if common_items(by_tile, pool[pooled : pooled + left], members) == old[row]["members"]:
             sets[count] = old[row]
-            sets[count]["start"], sets[count]["tiles"], same[count] = pooled, left, row
-            count, pooled, unchanged = count + 1, stop, unchanged + (not shrunk)
+            sets[count]["start"], sets[count]["tiles"], count, pooled = pooled, left, count + 1, pooled + left
     for at in range(len(found.sets)):
         sets[count + at] = found.sets[at]
         sets[count + at]["start"] += pooled

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Flags, Ints, Record, Records, inline, kernel, leaf
+from stream_miner.kernels import Flags, Ints, Record, Records, inline, kernel, leaf, prefetch
 from stream_miner.miners.groups.relation import Lists, part
 
 NO_CORE = -(2**62)
@@ -75,12 +75,14 @@ def _connect(own: Records, tiles: Records, space: tuple[Ints, Lists, Ints], rule
         for border in borders.items[part(borders, place)]:
             marks[border] = place
         for step in range(1, len(own)):
-            other = (at + step) % len(own)
+            other = at + step - (len(own) if at + step >= len(own) else 0)
             ahead = tiles[own[other]]["bin"] - one["bin"] + (rules.cycle if other < at else 0)
             if ahead > 1 or (other < at and not rules.cycle):
                 break
             if (rules.by_bins or marks[places[own[other]]] == place) and _alike(one, tiles[own[other]]):
                 parents[_root(parents, other)] = _root(parents, at)
+                if rules.by_bins and one["numeric"] == tiles[own[other]]["numeric"]:
+                    break  # that one joins all the later tiles that this one would
 
 
 @kernel
@@ -91,6 +93,9 @@ def _find_cores(sets: Lists, tiles: Records, places: Ints, borders: Lists, rules
     piece = 0
     for number in range(len(last_bins)):
         start, size = sets.starts[number], sets.starts[number + 1] - sets.starts[number]
+        for at in range(start + size, min(start + 2 * size, len(sets.items))):
+            prefetch(tiles, sets.items[at])
+            prefetch(places, sets.items[at])
         for at in range(size):
             keys[at] = tiles[sets.items[start + at]]["bin"]
         order = np.argsort(keys[:size])

@@ -9,10 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_miner.kernels import Ints, Record, Records, Words, inline, leaf, popcount
-from stream_miner.miners.groups.harvest import OUT_OF_ROOM, Harvest, store, visit
+from stream_miner.miners.groups.harvest import OUT_OF_ROOM, Harvest, spend, store
 
 FRAME = np.dtype([(name, "i8") for name in ("first", "candidates", "next", "stop", "depth")])
 """Its columns run from `first` to `stop`. Those from `candidates` up to `next` are yet to be tried."""
+
+_STEPS_A_COLUMN = 2
 
 
 class Dense(NamedTuple):
@@ -46,9 +48,9 @@ def search_dense(dense: Dense, harvest: Harvest, words: int) -> None:
             state["stop"] = OUT_OF_ROOM
             return
         child = dense.frames[level + 1]
+        spend(state, (parent["stop"] - parent["first"]) * (words + _STEPS_A_COLUMN))
         members = _descend(dense, parent, child, rows, state)
         if members:
-            visit(state)
             if child["depth"] >= state["min_tiles"]:
                 store(harvest, _key(rows, dense.keys), members, dense.chosen[: child["depth"]])
             level += members > state["floor"]

@@ -10,11 +10,13 @@ SET = np.dtype([("key", "i8"), ("members", "i8"), ("start", "i8"), ("tiles", "i8
 """`key` is the sum of its members' keys. Its tiles are `tiles` items of a pool, from `start` on."""
 
 STATE = np.dtype(
-    [(name, "i8") for name in ("floor", "min_tiles", "most", "visits_left", "stored", "pooled", "kept", "stop")]
+    [(name, "i8") for name in ("floor", "min_tiles", "most", "steps_left", "stored", "pooled", "kept", "stop")]
 )
 """`floor` is the fewest members that a set may have. It rises so that at most `most` sets are `kept`."""
 
-OUT_OF_ROOM, OUT_OF_VISITS = 1, 2
+OUT_OF_ROOM, OUT_OF_STEPS = 1, 2
+_STEPS_A_STORED_TILE = 200
+"""For judging it later. This also bounds the pool."""
 
 
 class Harvest(NamedTuple):
@@ -26,10 +28,11 @@ class Harvest(NamedTuple):
 
 
 @inline
-def visit(state: Record) -> None:
-    state["visits_left"] -= 1
-    if state["visits_left"] < 0:
-        state["stop"] = OUT_OF_VISITS
+def spend(state: Record, steps: int) -> None:
+    """A step is a look at one membership, or at one word of a bitset."""
+    state["steps_left"] -= steps
+    if state["steps_left"] < 0:
+        state["stop"] = OUT_OF_STEPS
 
 
 @leaf
@@ -40,6 +43,7 @@ def store(harvest: Harvest, key: int, members: int, tiles: Records) -> None:
     if state["pooled"] + len(tiles) > len(harvest.pool) or state["stored"] == len(harvest.sets):
         state["stop"] = OUT_OF_ROOM
         return
+    spend(state, _STEPS_A_STORED_TILE * len(tiles))
     new = harvest.sets[state["stored"]]
     new["key"], new["members"], new["start"], new["tiles"] = key, members, state["pooled"], len(tiles)
     for at in range(len(tiles)):

@@ -26,6 +26,10 @@ from stream_miner.tracks.legs import LastFixes
 from stream_miner.tracks.points import NO_FIXES, Fixes
 from stream_miner.tracks.window import Window
 
+_RETRY_EVERY_MS = 600_000
+"""After a search that ran out of steps. One in every slide could hold up the whole stream."""
+_EXHAUSTED = -1
+
 
 class GroupMiner:
     def __init__(self, settings: GroupSettings, config: Config, live: bool) -> None:
@@ -48,7 +52,7 @@ class GroupMiner:
         min_tiles = max(self._rules.min_tiles, self._rules.min_places, min_bins)
         self._ranking = Ranking(min_tiles, settings.max_patterns, lambda *sets: self._cores(*sets).last_bins)
         self._standing = Standing(Describer(settings, space, bins), bins, self._cores)
-        self._window = Window(0, 0)
+        self._window, self._slide_ms = Window(0, 0), config.window.slide_ms
         self._lacking = 0
 
     def slide(self, entered: Fixes, window: Window) -> None:
@@ -63,6 +67,8 @@ class GroupMiner:
 
     def mine(self) -> Changes:
         news, changed = self._settle()
+        if self._window.end_ms % _RETRY_EVERY_MS < self._slide_ms:
+            self._ranking.is_exhausted = False
         self._ranking.update(self._relation, self._keys(), changed, self._floors()[0])
         changes = self._report(news)
         self._forget_the_empty()
@@ -72,12 +78,13 @@ class GroupMiner:
         return {}
 
     def memory(self) -> Any:
-        return self._ranking.closed.floor
+        return _EXHAUSTED if self._ranking.is_exhausted else self._ranking.closed.floor
 
     def recall(self, memory: Any) -> None:
         news, _ = self._settle()
-        self._ranking.restore(self._relation, self._keys(), memory)
-        if memory:
+        self._ranking.is_exhausted = memory == _EXHAUSTED
+        if memory > 0:
+            self._ranking.restore(self._relation, self._keys(), memory)
             self._report(news)
         self._standing.list_all = True
 

@@ -5,7 +5,7 @@ than will be reported. Then it rises. When too few groups are left above it, the
 
 The miner is overloaded if more than `MOST_SETS` closed sets are as large as the smallest group that it would
 have to know. That depends on the window alone. A search may also pass through any number of sets that
-have too few tiles, so there is a limit on those too. Their count depends only on the window, the changed
+have too few tiles, so there is a limit on its steps too. Their count depends only on the window, the changed
 tiles and the floor, which is remembered, so a restarted worker decides the same.
 """
 
@@ -20,7 +20,7 @@ from stream_miner.miners.groups.search import Limits
 from stream_miner.miners.interface import best_order
 
 MOST_SETS = 1_000_000
-MOST_VISITS = 20_000_000
+MOST_STEPS, MORE_STEPS_A_MEMBERSHIP = 10_000_000_000, 2000
 
 
 class Overloaded(Exception):
@@ -32,6 +32,8 @@ class Ranking:
         """`judge` takes sets' sizes and tiles, and gives each one's last bin as `cores` does."""
         self.closed = ClosedSets()
         self.last_bins = np.empty(0, np.int64)
+        self.is_exhausted = False
+        """Whether a search ran out of steps. No other is tried until the owner clears this."""
         self._min_tiles = min_tiles
         self._max_patterns = max_patterns
         self._most = max(MOST_SETS, 4 * max_patterns)
@@ -40,14 +42,13 @@ class Ranking:
     def update(self, relation: Relation, keys: tuple[Ints, Ints], changed: Flags, floor: int) -> None:
         """Bring the kept sets up to date, from `floor` or their own floor up."""
         if self.closed.floor:
-            limits = Limits(max(floor, self.closed.floor), self._min_tiles, self._most, MOST_VISITS)
+            limits = self._limits(relation, max(floor, self.closed.floor), self._most)
             same = self.closed.update(relation, keys, changed, limits)
             self._judge_new(np.empty(0, np.int64) if same is None else self.last_bins[same])
 
     def restore(self, relation: Relation, keys: tuple[Ints, Ints], floor: int) -> None:
-        if floor:
-            self.closed.search(relation, keys, Limits(floor, self._min_tiles, self._most, 2**62))
-            self._judge_new(np.empty(0, np.int64))
+        self.closed.search(relation, keys, Limits(floor, self._min_tiles, self._most, 2**62))
+        self._judge_new(np.empty(0, np.int64))
 
     def groups(self, relation: Relation, keys: tuple[Ints, Ints], floors: tuple[int, int], first_bin: int) -> Ints:
         """The rows of the groups, best first: all of them, or more than `max_patterns`.
@@ -56,6 +57,8 @@ class Ranking:
         """
         most = 0
         while True:
+            if self.is_exhausted:
+                self._give_up("too many closed sets to look through")
             sets = self.closed.sets
             rows = np.flatnonzero((sets["members"] >= floors[1]) & (self.last_bins >= first_bin))
             enough = 0 < self.closed.floor <= floors[1] or len(rows) > self._max_patterns
@@ -64,8 +67,7 @@ class Ranking:
             if most == self._most:
                 self._give_up(f"over {self._most:,} closed sets")
             most = min(4 * max(most, len(sets), self._max_patterns + 250), self._most)
-            if not self.closed.search(relation, keys, Limits(floors[0], self._min_tiles, most, MOST_VISITS)):
-                self._give_up(f"over {MOST_VISITS:,} closed sets to look through")
+            self.is_exhausted = not self.closed.search(relation, keys, self._limits(relation, floors[0], most))
             self._judge_new(np.empty(0, np.int64))
         rows = rows[best_order(sets["members"][rows], sets["key"][rows])]
         spare = 3 * self._max_patterns // 2 + 10
@@ -77,6 +79,9 @@ class Ranking:
     def clear(self) -> None:
         self.closed.clear()
         self.last_bins = np.empty(0, np.int64)
+
+    def _limits(self, relation: Relation, floor: int, most: int) -> Limits:
+        return Limits(floor, self._min_tiles, most, MOST_STEPS + MORE_STEPS_A_MEMBERSHIP * len(relation.by_tile.items))
 
     def _give_up(self, why: str) -> None:
         self.clear()

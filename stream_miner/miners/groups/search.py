@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Flags, Ints, Records, kernel
+from stream_miner.kernels import Flags, Ints, Records, kernel, prefetch
 from stream_miner.miners.groups.dense import FRAME, Dense
 from stream_miner.miners.groups.harvest import OUT_OF_ROOM, SET, STATE, Harvest, compact
 from stream_miner.miners.groups.relation import Lists, Relation, part
@@ -27,7 +27,7 @@ class Limits(NamedTuple):
     min_tiles: int
     most: int
     """Past this many sets, the floor rises."""
-    visits: int
+    steps: int
 
 
 class Found(NamedTuple):
@@ -37,17 +37,17 @@ class Found(NamedTuple):
 
 
 def closed_sets(relation: Relation, keys: tuple[Ints, Ints], roots: Flags, limits: Limits) -> Found | None:
-    """Those that hold one of the `roots`, or None past the limit on visits.
+    """Those that hold one of the `roots`, or None past the limit on steps.
 
-    `keys` are the members' and the tiles'. They make the order, and so the visits, depend on the window alone.
+    `keys` are the members' and the tiles'. They make the order, and so the steps, depend on the window alone.
     """
-    members, sizes = _peel(relation.by_member, len(roots), limits.floor, limits.min_tiles)
+    own, sizes = _peel((relation.by_member, relation.by_tile), limits.floor, limits.min_tiles)
     names = np.flatnonzero(sizes >= limits.floor)
     tiles, largest = len(names) + 2, int(sizes.max(initial=0))
     names = names[np.argsort(keys[1][names])].astype(np.int32)
     ranks = (sizes[names] + largest * ~roots[names]).astype(np.min_scalar_type(2 * largest))  # sorted by radix if small
     names = names[np.argsort(ranks, kind="stable")]
-    by_member, by_tile = _arrange(relation.by_tile, names, members, limits.min_tiles)
+    by_member, by_root = _arrange(relation.by_tile, names, own, int(roots[names].sum()), limits.min_tiles)
     room = 2 * len(by_member.items) + 100_000
     while True:  # memory that is never written costs nothing, so be generous
         state = np.array([(*limits, 0, 0, 0, 0)], STATE)
@@ -60,7 +60,7 @@ def closed_sets(relation: Relation, keys: tuple[Ints, Ints], roots: Flags, limit
         bits, rows, counter = (np.empty(size, np.uint64) for size in (4 * room, largest // 64 + 1, 64))
         frames, bit_keys = np.empty(tiles, FRAME), np.empty(largest, np.int64)
         dense = Dense(bits, np.empty(4 * room, np.int32), frames, chosen, bit_keys, rows, counter)
-        search_sparse(by_tile, int(roots[names].sum()), sparse, local, dense, harvest)
+        search_sparse(by_root, sparse, local, dense, harvest)
         if state["stop"] != OUT_OF_ROOM:
             break
         room *= 4
@@ -71,42 +71,43 @@ def closed_sets(relation: Relation, keys: tuple[Ints, Ints], roots: Flags, limit
 
 
 @kernel
-def _peel(by_member: Lists, tiles: int, floor: int, min_tiles: int) -> tuple[Flags, Ints]:
-    """The members that are in enough tiles that have enough members, and how many of them each tile has."""
-    sizes, members = np.zeros(tiles, np.int64), np.ones(len(by_member.starts) - 1, np.bool_)
-    for tile in by_member.items:
-        sizes[tile] += 1
-    large = sizes >= floor
-    for member in range(len(members)):
-        own, count = by_member.items[part(by_member, member)], 0
-        for tile in own:
-            count += large[tile]
-        if count < min_tiles:
-            members[member] = False
-            for tile in own:
-                sizes[tile] -= 1
-    return members, sizes
+def _peel(relation: tuple[Lists, Lists], floor: int, min_tiles: int) -> tuple[Records, Ints]:
+    """Leaves out the members that are in too few tiles that have enough members.
+
+    Returns how many of the tiles that still have enough each member is in, and how many members each tile has.
+    """
+    by_member, by_tile = relation
+    sizes, counts = by_tile.starts[1:] - by_tile.starts[:-1], np.ones(len(by_member.starts) - 1, np.int32)
+    for is_last in (False, True):
+        large = sizes >= floor
+        for member in range(len(counts)):
+            own, count = by_member.items[part(by_member, member)], 0
+            for tile in own if counts[member] else own[:0]:
+                count += large[np.uint32(tile)]
+            if counts[member] and count < min_tiles and not is_last:
+                count = 0
+                for tile in own:
+                    sizes[tile] -= 1
+            counts[member] = count
+    return counts, sizes
 
 
 @kernel
-def _arrange(by_tile: Lists, names: Records, wanted: Flags, min_tiles: int) -> tuple[Lists, Lists]:
-    """Each wanted member's tiles in search order; and each tile's members that have enough tiles from it on."""
-    starts, left, total = np.zeros(len(wanted) + 1, np.int64), np.zeros(len(wanted), np.int32), 0
-    for name in names:
-        for member in by_tile.items[part(by_tile, name)]:
-            left[member] += wanted[member]
-    for member in range(len(wanted)):
-        starts[member + 1], total = starts[member] + left[member], total + max(left[member] - min_tiles + 1, 0)
-    tiles, roots = (
-        np.empty(starts[-1], np.int32),
-        Lists(np.zeros(len(names) + 1, np.int64), np.empty(total + 1, np.int32)),
-    )
-    count = 0
+def _arrange(by_tile: Lists, names: Records, counts: Records, roots: int, min_tiles: int) -> tuple[Lists, Lists]:
+    """Each member's tiles in search order; and each root's members that have enough tiles from it on."""
+    starts, cursors = np.zeros(len(counts) + 1, np.int64), np.empty(len(counts), np.int64)
+    for row in range(len(counts)):
+        starts[row + 1], cursors[row] = starts[row] + counts[row], starts[row]
+    tiles, count = np.empty(starts[-1], np.int32), 0
+    by_root = Lists(np.zeros(roots + 1, np.int64), np.empty(starts[-1] + 1, np.int32))
     for tile in range(len(names)):
-        for member in by_tile.items[part(by_tile, names[tile])]:
-            if wanted[member]:
-                tiles[starts[member + 1] - left[member]], roots.items[count] = tile, member
-                count += left[member] >= min_tiles
-                left[member] -= 1
-        roots.starts[tile + 1] = count
-    return Lists(starts, tiles), roots
+        prefetch(by_tile.starts, names[min(tile + 16, len(names) - 1)])
+        prefetch(by_tile.items, by_tile.starts[names[min(tile + 8, len(names) - 1)]])
+        for at in range(by_tile.starts[names[tile]], by_tile.starts[names[tile] + 1]):
+            member = np.uint32(by_tile.items[np.uint64(at)])
+            if counts[member]:
+                tiles[np.uint64(cursors[member])], by_root.items[np.uint64(count)] = tile, member
+                count += tile < roots and starts[member + 1] - cursors[member] >= min_tiles
+                cursors[member] += 1
+        by_root.starts[min(tile + 1, roots)] = count
+    return Lists(starts, tiles), by_root

@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_miner.kernels import Ints, Record, Records, inline, kernel, leaf, prefetch
 from stream_miner.miners.groups.dense import Dense, search_dense
-from stream_miner.miners.groups.harvest import OUT_OF_ROOM, Harvest, store, visit
+from stream_miner.miners.groups.harvest import OUT_OF_ROOM, Harvest, spend, store
 from stream_miner.miners.groups.relation import Lists, part
 
 NODE = np.dtype([(name, "i8") for name in ("tile", "depth", "start", "stop", "top")])
@@ -29,11 +29,11 @@ class Sparse(NamedTuple):
 
 
 @kernel
-def search_sparse(by_tile: Lists, roots: int, whole: Sparse, local: Sparse, dense: Dense, harvest: Harvest) -> None:
-    for root in range(roots - 1, -1, -1):  # the largest tiles first, whose sets raise the floor soonest
-        count = by_tile.starts[root + 1] - by_tile.starts[root]
+def search_sparse(by_root: Lists, whole: Sparse, local: Sparse, dense: Dense, harvest: Harvest) -> None:
+    for root in range(len(by_root.starts) - 2, -1, -1):  # the largest tiles first, whose sets raise the floor soonest
+        count = by_root.starts[root + 1] - by_root.starts[root]
         for at in range(count):
-            whole.stack[at] = by_tile.items[by_tile.starts[root] + at]
+            whole.stack[at] = by_root.items[by_root.starts[root] + at]
         _set_node(whole.nodes[0], root, 1, (0, count, count))
         if count > _FEW:
             _copy_members(whole, local, whole.nodes[0])
@@ -98,6 +98,7 @@ def _count_tiles(sparse: Sparse, node: Record, state: Record) -> int:
     last, floor, needed = node["tile"], state["floor"], state["min_tiles"] - node["depth"]
     start, stop, seen, large = node["start"], node["start"], 0, 0
     for member in stack[start : node["stop"]]:
+        spend(state, starts[member + 1] - starts[member])
         if _has_later(items[part(sparse.by_member, member)], last, needed):
             stack[stop], at = member, starts[member + 1] - 1
             stop += 1
@@ -108,14 +109,18 @@ def _count_tiles(sparse: Sparse, node: Record, state: Record) -> int:
     stop = stop if large >= needed else start
     while needed > 0 and stop - start >= floor:
         before, stop = stop, start
-        for member in stack[start:before]:
+        for place in range(start, before):
+            member = stack[place]
             at, useful = starts[member + 1] - 1, 0
             while useful < needed and items[np.uint64(at)] > last:
                 useful, at = useful + (counts[np.uint32(items[np.uint64(at)])] >= floor), at - 1
-            stack[stop] = member
+            stack[place], stack[stop] = stack[stop], member
             stop += useful >= needed
-            for later in range(at + 1, starts[member + 1] if useful < needed else 0):
-                counts[np.uint32(items[later])] -= 1
+        for member in stack[stop:before]:  # only now, or the steps would depend on the members' order
+            at = starts[member + 1] - 1
+            while items[np.uint64(at)] > last:
+                counts[np.uint32(items[np.uint64(at)])] -= 1
+                at -= 1
         if 8 * (before - stop) <= before - start:
             break
     node["stop"] = stop
@@ -143,7 +148,6 @@ def _expand(sparse: Sparse, dense: Dense, harvest: Harvest, place: int, seen: Re
             useful, tried = useful + 1, tried + (tile <= last)
     if earlier > node["depth"] or earlier + useful - tried < state["min_tiles"]:
         return 0
-    visit(state)
     if depth >= state["min_tiles"]:
         key = 0
         for member in members:

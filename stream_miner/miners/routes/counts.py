@@ -33,7 +33,7 @@ _MOST_NEW_ENTRIES = 300
 """Past this, a new count costs less than the renewal of an old one."""
 
 
-class Counter(NamedTuple):
+class Counting(NamedTuple):
     trips: Index
     bitsets: Bitsets
     notes: Records
@@ -63,31 +63,31 @@ def is_low(count: Record, cells: Records, min_support: int) -> bool:
 
 
 @inline
-def _set(counter: Counter, count: Record, bound: int) -> None:
-    cell = counter.trips.grid.cells[count["cell"]]
+def _set(counting: Counting, count: Record, bound: int) -> None:
+    cell = counting.trips.grid.cells[count["cell"]]
     count["bound"], count["visits"], count["cursor"] = bound, cell["visits"], cell["count"]
 
 
 @inline
-def _write(counter: Counter, trip: Records, counts: Records, stretch: Span, bound: int) -> Span:
+def _write(counting: Counting, trip: Records, counts: Records, stretch: Span, bound: int) -> Span:
     count = count_of(counts, stretch)
     count["start"], count["end"] = stretch
-    count["cell"] = locate(counter.trips.grid, trip[stretch.goal])[0]
-    count["period"], count["due"] = counter.period, 0
-    _set(counter, count, bound)
+    count["cell"] = locate(counting.trips.grid, trip[stretch.goal])[0]
+    count["period"], count["due"] = counting.period, 0
+    _set(counting, count, bound)
     return stretch
 
 
 @inline
-def renew(counter: Counter, trip: Records, count: Record) -> bool:
+def renew(counting: Counting, trip: Records, count: Record) -> bool:
     """Try to show that a count is still low, by those that have left and those that are new."""
-    trips, cells = counter.trips, counter.trips.grid.cells
-    while count["due"] and count["period"] < counter.period:
+    trips, cells = counting.trips, counting.trips.grid.cells
+    while count["due"] and count["period"] < counting.period:
         count["bound"] -= widen(count["due"] & np.uint64(15))
         count["due"], count["period"] = count["due"] >> np.uint64(4), count["period"] + 1
-    if is_low(count, cells, counter.min_support):
+    if is_low(count, cells, counting.min_support):
         return True
-    room = counter.min_support - count["bound"]
+    room = counting.min_support - count["bound"]
     if (
         room <= 0
         or count["start"] == count["end"]
@@ -95,66 +95,70 @@ def renew(counter: Counter, trip: Records, count: Record) -> bool:
     ):
         return False
     span, limits = Span(widen(count["end"]), widen(count["start"])), (widen(count["cursor"]), NEVER, room)
-    new, _ = survey(trips, trip, span, counter.reach, trips.alive, limits)
+    new, _ = survey(trips, trip, span, counting.reach, trips.alive, limits)
     if new < room:
-        _set(counter, count, count["bound"] + new)
+        _set(counting, count, count["bound"] + new)
     return bool(new < room)
 
 
 @inline
-def quiet_part(counter: Counter, trip: Records, counts: Records, stretch: Span) -> Span:
+def quiet_part(counting: Counting, trip: Records, counts: Records, stretch: Span) -> Span:
     """The last vertex of a stretch that few trips have come near, with a count; or (-1, -1)."""
-    grid = counter.trips.grid
+    grid = counting.trips.grid
     for vertex in range(stretch.goal, max(stretch.origin, 1) - 1, -1):
         visits = widen(grid.cells[locate(grid, trip[vertex])[0]]["visits"])
-        if visits <= counter.few:
-            return _write(counter, trip, counts, Span(vertex, vertex), visits)
+        if visits <= counting.few:
+            return _write(counting, trip, counts, Span(vertex, vertex), visits)
     return Span(-1, -1)
 
 
 @inline
-def infrequent_part(counter: Counter, trip: Records, counts: Records, stretch: Span) -> Span:
+def infrequent_part(counting: Counting, trip: Records, counts: Records, stretch: Span) -> Span:
     """A part of a stretch that now has a low count; or (-1, -1) if the stretch is frequent."""
     middle = (stretch.origin + stretch.goal) >> 1
     for at in (middle, middle + 1, middle - 1):
-        if stretch.origin <= at <= stretch.goal and is_within(counts[at], stretch) and renew(counter, trip, counts[at]):
+        if (
+            stretch.origin <= at <= stretch.goal
+            and is_within(counts[at], stretch)
+            and renew(counting, trip, counts[at])
+        ):
             return Span(widen(counts[at]["start"]), widen(counts[at]["end"]))
-    trips, cache, backwards = counter.trips, counter.bitsets, Span(stretch.goal, stretch.origin)
-    bound, since = bound_support(cache, trips, trip, backwards, counter.reach, counter.few)
-    if bound <= counter.few:
-        return _write(counter, trip, counts, Span(since, stretch.goal), bound)
-    bound = presume(trips, trip[stretch.origin : stretch.goal + 1], counter.reach, cache.candidates, cache.spare)
+    trips, cache, backwards = counting.trips, counting.bitsets, Span(stretch.goal, stretch.origin)
+    bound, since = bound_support(cache, trips, trip, backwards, counting.reach, counting.few)
+    if bound <= counting.few:
+        return _write(counting, trip, counts, Span(since, stretch.goal), bound)
+    bound = presume(trips, trip[stretch.origin : stretch.goal + 1], counting.reach, cache.candidates, cache.spare)
     due = np.uint64(0)
-    if bound < counter.min_support:
+    if bound < counting.min_support:
         for line in trips.followers[:bound]:
-            due = _with_due(counter, due, line)
-        bound, due = _walk(counter, trip, backwards, cache.spare, (bound, due))
-    if bound >= counter.min_support:
-        bound, due = _walk(counter, trip, backwards, cache.candidates, (0, np.uint64(0)))
-    if bound >= counter.min_support:
+            due = _with_due(counting, due, line)
+        bound, due = _walk(counting, trip, backwards, cache.spare, (bound, due))
+    if bound >= counting.min_support:
+        bound, due = _walk(counting, trip, backwards, cache.candidates, (0, np.uint64(0)))
+    if bound >= counting.min_support:
         return Span(-1, -1)
-    _write(counter, trip, counts, stretch, bound)
+    _write(counting, trip, counts, stretch, bound)
     count_of(counts, stretch)["due"] = due
     return stretch
 
 
 @inline
 def _walk(
-    counter: Counter, trip: Records, backwards: Span, among: Words, known: tuple[int, np.uint64]
+    counting: Counting, trip: Records, backwards: Span, among: Words, known: tuple[int, np.uint64]
 ) -> tuple[int, np.uint64]:
     """Add the supporters in `among` to a bound and its `due`."""
-    trips, (bound, due) = counter.trips, known
-    limits = (EVERY_ENTRY, counter.few - bound, counter.min_support - bound)
-    more, considered = survey(trips, trip, backwards, counter.reach, among, limits)
+    trips, (bound, due) = counting.trips, known
+    limits = (EVERY_ENTRY, counting.few - bound, counting.min_support - bound)
+    more, considered = survey(trips, trip, backwards, counting.reach, among, limits)
     for line in trips.followers[:considered]:
         if trips.tallies[line]["reached"] == backwards.origin - backwards.goal:
-            due = _with_due(counter, due, line)
+            due = _with_due(counting, due, line)
     return bound + more, due
 
 
 @inline
-def _with_due(counter: Counter, due: np.uint64, line: int) -> np.uint64:
+def _with_due(counting: Counting, due: np.uint64, line: int) -> np.uint64:
     """A supporter leaves when the start of its latest match does."""
-    start = counter.trips.store.lines[line]["base"] + counter.trips.tallies[line]["goal"]
-    shift = np.uint64(4 * (counter.notes[start]["time_ms"] // counter.period_ms - counter.period))
+    start = counting.trips.store.lines[line]["base"] + counting.trips.tallies[line]["goal"]
+    shift = np.uint64(4 * (counting.notes[start]["time_ms"] // counting.period_ms - counting.period))
     return due + (np.uint64(1) << shift) if shift < 4 * _PERIODS_DUE and (due >> shift) & np.uint64(15) < 15 else due

@@ -9,7 +9,7 @@ import numpy as np
 
 from stream_miner.kernels import Ints, Records, kernel, leaf
 from stream_miner.miners.routes.bounds import bound_growth, bound_support
-from stream_miner.miners.routes.counts import Counter
+from stream_miner.miners.routes.counts import Counting
 from stream_miner.miners.routes.index import EVERY_ENTRY, NEVER, UNLIMITED, put, survey
 from stream_miner.miners.routes.lines import alive_part
 from stream_miner.miners.routes.match import Span, enter, follow
@@ -21,20 +21,20 @@ RIVALS = 4
 @kernel
 def grow(search: Search, trips: Records, slot: int, gap: Span) -> tuple[int, int, int]:
     """A trip, and the start and end of the maximal frequent stretch of it."""
-    store = search.counter.trips.store
+    store = search.counting.trips.store
     base = store.lines[slot]["base"]
     stretch = store.vertices[base + gap.origin : base + gap.goal + 1]
     seeds = np.empty((1 + RIVALS, 3), np.int64)
     seeds[0, 0], seeds[0, 1], seeds[0, 2] = slot, gap.origin, gap.goal
-    return _longest(search, stretch, seeds[: _add_rivals(search.counter, stretch, trips, seeds)])
+    return _longest(search, stretch, seeds[: _add_rivals(search.counting, stretch, trips, seeds)])
 
 
 @leaf
-def _add_rivals(counter: Counter, gap: Records, trips: Records, seeds: Ints) -> int:
+def _add_rivals(counting: Counting, gap: Records, trips: Records, seeds: Ints) -> int:
     """Add the other supporters with the lowest keys, each with its first and last vertex inside the match."""
-    index, reach, last, size = counter.trips, counter.reach, len(gap) - 1, 1
-    bound_support(counter.bitsets, index, gap, Span(last, 0), reach, NEVER)
-    _, count = survey(index, gap, Span(0, last), reach, counter.bitsets.candidates, (EVERY_ENTRY, NEVER, UNLIMITED))
+    index, reach, last, size = counting.trips, counting.reach, len(gap) - 1, 1
+    bound_support(counting.bitsets, index, gap, Span(last, 0), reach, NEVER)
+    _, count = survey(index, gap, Span(0, last), reach, counting.bitsets.candidates, (EVERY_ENTRY, NEVER, UNLIMITED))
     index.tallies[seeds[0, 0]]["reached"] = 0
     while size < len(seeds):
         lowest = -1
@@ -52,27 +52,27 @@ def _add_rivals(counter: Counter, gap: Records, trips: Records, seeds: Ints) -> 
 @kernel
 def _longest(search: Search, gap: Records, seeds: Ints) -> tuple[int, int, int]:
     """Grow each seed forwards and then backwards. The first seed is the gap itself."""
-    counter, trips, best, best_mm = search.counter, search.counter.trips, (0, 0, 0), -1
+    counting, trips, best, best_mm = search.counting, search.counting.trips, (0, 0, 0), -1
     for seed in range(len(seeds)):
         line = trips.store.lines[seeds[seed, 0]]
         trip, first = trips.store.vertices[alive_part(line)], line["first"]
         start, end = seeds[seed, 1] - first, seeds[seed, 2] - first
-        bound, _ = bound_support(counter.bitsets, trips, trip, Span(end, start), counter.reach, NEVER)
-        if bound < counter.min_support:
+        bound, _ = bound_support(counting.bitsets, trips, trip, Span(end, start), counting.reach, NEVER)
+        if bound < counting.min_support:
             continue
         # Walks are costly, so the bitsets say first how far it is worth going, and whether it could be the longest.
         last, earliest = (
-            _might_reach(counter, trip, Span(end, len(trip) - 1)),
-            _might_reach(counter, trip, Span(start, 0)),
+            _might_reach(counting, trip, Span(end, len(trip) - 1)),
+            _might_reach(counting, trip, Span(start, 0)),
         )
         if trip[last]["along_mm"] - trip[earliest]["along_mm"] <= best_mm:
             continue
-        reached = _frequent_to(counter, trip, Span(start, last))
+        reached = _frequent_to(counting, trip, Span(start, last))
         if reached < end and seed > 0:
             continue
-        end, earliest = max(end, reached), _might_reach(counter, trip, Span(start, 0))
+        end, earliest = max(end, reached), _might_reach(counting, trip, Span(start, 0))
         if earliest < start and trip[end]["along_mm"] - trip[earliest]["along_mm"] > best_mm:
-            start = min(start, _frequent_to(counter, trip, Span(end, earliest)))
+            start = min(start, _frequent_to(counting, trip, Span(end, earliest)))
         length_mm = trip[end]["along_mm"] - trip[start]["along_mm"]
         if seed == 0 or (length_mm > best_mm and _covers(search, trip[start : end + 1], gap)):
             best, best_mm = (seeds[seed, 0], start + first, end + first), length_mm
@@ -80,31 +80,31 @@ def _longest(search: Search, gap: Records, seeds: Ints) -> tuple[int, int, int]:
 
 
 @leaf
-def _might_reach(counter: Counter, trip: Records, span: Span) -> int:
-    return bound_growth(counter.bitsets, counter.trips, trip, span, counter.reach, counter.min_support)
+def _might_reach(counting: Counting, trip: Records, span: Span) -> int:
+    return bound_growth(counting.bitsets, counting.trips, trip, span, counting.reach, counting.min_support)
 
 
 @kernel
-def _frequent_to(counter: Counter, trip: Records, span: Span) -> int:
+def _frequent_to(counting: Counting, trip: Records, span: Span) -> int:
     """The furthest vertex of a span to which it is frequent among the cache's candidates, who become its supporters."""
-    trips, limits = counter.trips, (EVERY_ENTRY, NEVER, UNLIMITED)
-    _, count = survey(trips, trip, span, counter.reach, counter.bitsets.candidates, limits)
+    trips, limits = counting.trips, (EVERY_ENTRY, NEVER, UNLIMITED)
+    _, count = survey(trips, trip, span, counting.reach, counting.bitsets.candidates, limits)
     reaching = np.zeros(abs(span.goal - span.origin) + 1, np.int64)
     for line in trips.followers[:count]:
         reaching[trips.tallies[line]["reached"]] += 1
     segments, support = len(reaching) - 1, reaching[-1]
-    while segments > 0 and support < counter.min_support:
+    while segments > 0 and support < counting.min_support:
         segments -= 1
         support += reaching[segments]
-    counter.bitsets.candidates[:] = 0
+    counting.bitsets.candidates[:] = 0
     for line in trips.followers[:count]:
-        put(counter.bitsets.candidates, line, trips.tallies[line]["reached"] >= segments)
+        put(counting.bitsets.candidates, line, trips.tallies[line]["reached"] >= segments)
     return span.origin + (segments if span.goal > span.origin else -segments)
 
 
 @leaf
 def _covers(search: Search, route: Records, gap: Records) -> bool:
-    reach, stands, span = search.cover, search.counter.trips.stands, Span(0, len(gap) - 1)
+    reach, stands, span = search.cover, search.counting.trips.stands, Span(0, len(gap) - 1)
     for segment in range(len(route) - 1):
         if enter(route, segment, 1, gap[0], reach, stands) and follow(route, gap, span, reach, stands)[0] == span.goal:
             return True

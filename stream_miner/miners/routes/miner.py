@@ -13,7 +13,7 @@ import numpy as np
 from stream_miner.config.miners import RouteSettings
 from stream_miner.kernels import Records
 from stream_miner.miners.interface import Changes, Ending, Pattern
-from stream_miner.miners.routes.counts import PERIODS_A_WINDOW, Counter
+from stream_miner.miners.routes.counts import PERIODS_A_WINDOW, Counting
 from stream_miner.miners.routes.growth import grow
 from stream_miner.miners.routes.lines import VERTEX
 from stream_miner.miners.routes.match import SLACK_M, Reach, Span
@@ -116,9 +116,9 @@ class RouteMiner:
         few = (self._min_support - 1) * 7 // 8 if trips.turn > 2 else self._min_support - 1
         period_ms = max((end_ms - start_ms) // PERIODS_A_WINDOW, 1)
         limits = (self._min_support, few, period_ms, start_ms // period_ms)
-        counter = Counter(trips.index, trips.bitsets, trips.notes, self._support, *limits)
+        counting = Counting(trips.index, trips.bitsets, trips.notes, self._support, *limits)
         rules = (self._cover, self._min_length_mm)
-        return Search(counter, self._routes.index, *rules, trips.proofs, trips.counts, trips.named)
+        return Search(counting, self._routes.index, *rules, trips.proofs, trips.counts, trips.named)
 
     def _project_new_routes(self) -> list[str]:
         new = [route for route in self._routes.by_slot.values() if route.projection is None]

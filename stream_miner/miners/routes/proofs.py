@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_miner.kernels import Ints, Record, Records, Words, inline, leaf, prefetch, widen
-from stream_miner.miners.routes.counts import Counter, count_of, infrequent_part, is_low, is_within, quiet_part, renew
+from stream_miner.miners.routes.counts import Counting, count_of, infrequent_part, is_low, is_within, quiet_part, renew
 from stream_miner.miners.routes.index import Index, furthest, has, put
 from stream_miner.miners.routes.match import Reach, Span
 
@@ -29,7 +29,7 @@ NO_GAP = (-1, -1, -1)
 
 
 class Search(NamedTuple):
-    counter: Counter
+    counting: Counting
     routes: Index
     cover: Reach
     min_length_mm: int
@@ -50,10 +50,10 @@ class _Trip(NamedTuple):
 
 @inline
 def _trip(search: Search, slot: int) -> _Trip:
-    line = search.counter.trips.store.lines[slot]
+    line = search.counting.trips.store.lines[slot]
     rows = slice(line["base"], line["base"] + line["stop"])
     return _Trip(
-        search.counter.trips.store.vertices[rows], search.proofs[rows], search.counts[rows], search.named[slot]
+        search.counting.trips.store.vertices[rows], search.proofs[rows], search.counts[rows], search.named[slot]
     )
 
 
@@ -70,7 +70,7 @@ def _is_covered(search: Search, proof: Record) -> bool:
 @inline
 def _first_unproven(search: Search, trip: _Trip, start: int) -> int:
     """The first start of one trip, from `start` on, whose proof does not hold as it is; or -1."""
-    cells, min_support = search.counter.trips.grid.cells, search.counter.min_support
+    cells, min_support = search.counting.trips.grid.cells, search.counting.min_support
     while start < len(trip.proofs) - 1:
         proof = trip.proofs[start]
         if not _is_covered(search, proof):
@@ -86,13 +86,13 @@ def _first_unproven(search: Search, trip: _Trip, start: int) -> int:
 
 def unproven(search: Search, route: int) -> Ints:
     """The trips that have a vertex whose proof does not hold. Unless `route` is `NO_ROUTE`, only for want of it."""
-    found = np.empty(len(search.counter.trips.store.lines) + 1, np.int64)
+    found = np.empty(len(search.counting.trips.store.lines) + 1, np.int64)
     return found[: _list_unproven(search, route, found)]
 
 
 @leaf
 def _list_unproven(search: Search, route: int, found: Ints) -> int:
-    lines, alive = search.counter.trips.store.lines, search.counter.trips.alive
+    lines, alive = search.counting.trips.store.lines, search.counting.trips.alive
     suspects = count = 0
     for slot in range(len(lines)):
         found[suspects] = slot
@@ -113,7 +113,7 @@ def next_gap(search: Search, slots: Ints) -> tuple[int, int, int]:
     for place in range(len(slots)):
         trip = _trip(search, slots[place])
         trip.named[:] = 0
-        start = _first_unproven(search, trip, search.counter.trips.store.lines[slots[place]]["first"])
+        start = _first_unproven(search, trip, search.counting.trips.store.lines[slots[place]]["first"])
         while start >= 0:
             proof = trip.proofs[start]
             if not _mend(search, trip, start):
@@ -136,7 +136,7 @@ def _mend(search: Search, trip: _Trip, start: int) -> bool:
         return False
     if proof["end"] < len(trip.proofs):
         count = count_of(trip.counts, _rest(proof))
-        if not (is_within(count, _rest(proof)) and renew(search.counter, trip.vertices, count)):
+        if not (is_within(count, _rest(proof)) and renew(search.counting, trip.vertices, count)):
             return False
     if not _is_covered(search, proof):
         covered, route = furthest(search.routes, trip.vertices, Span(start, max(proof["end"] - 1, start)), search.cover)
@@ -155,7 +155,7 @@ def _prove(search: Search, trip: _Trip, start: int) -> Span:
     while end < len(vertices) and vertices[end]["along_mm"] - vertices[start]["along_mm"] < search.min_length_mm:
         end += 1
     if end < len(vertices):
-        part = quiet_part(search.counter, vertices, trip.counts, Span(start, end))
+        part = quiet_part(search.counting, vertices, trip.counts, Span(start, end))
     if part.goal < 0 and end < len(vertices):
         covered, route = furthest(search.routes, vertices, Span(start, len(vertices) - 1), search.cover)
         if covered >= end:
@@ -166,7 +166,7 @@ def _prove(search: Search, trip: _Trip, start: int) -> Span:
         last = max(furthest(search.routes, vertices, Span(end, start), search.cover)[0] - 1, start)
         while vertices[end]["along_mm"] - vertices[last]["along_mm"] < search.min_length_mm:
             last -= 1
-        part = infrequent_part(search.counter, vertices, trip.counts, Span(last, end))
+        part = infrequent_part(search.counting, vertices, trip.counts, Span(last, end))
         if part.goal < 0:
             return Span(last, end)
     proof["last"], proof["end"] = part
