@@ -99,7 +99,7 @@ class Engine:
         }
 
     def memory(self) -> Json:
-        """The reported patterns, and what the miners' next choices depend on."""
+        """The reported patterns, and what the miners' next choices depend on. `recall` takes it as read back."""
         return self._removed | {name: miner.memory() for name, miner in self._miners.items()}
 
     def recall(self, memory: Json) -> list[Event]:

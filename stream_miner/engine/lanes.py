@@ -94,10 +94,7 @@ class Lanes:
             "kind": self._settings.kind,
             "settings": self._settings.model_dump_json(),
             "miners": {split: lane.miner.memory() for split, lane in self._lanes.items()},
-            "ledgers": {
-                split: (ledger.seq, {key: tuple(state) for key, state in ledger.reported.items()})
-                for split, ledger in self._ledgers.items()
-            },
+            "ledgers": {split: ledger.memory() for split, ledger in self._ledgers.items()},
         }
 
     def recall(self, memory: Json) -> None:

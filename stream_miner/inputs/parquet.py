@@ -11,7 +11,8 @@ from stream_miner.errors import InputError
 from stream_miner.inputs.geometry import with_geometry
 from stream_miner.inputs.layouts import layout_of
 from stream_miner.inputs.rows import Layout, Reading, Rows, numbered_rows
-from stream_miner.inputs.sources import Source, seekable
+from stream_miner.inputs.sources import Source
+from stream_miner.inputs.streams import seekable
 
 CELLS_A_TABLE = 12 << 20
 

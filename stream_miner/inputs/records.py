@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from stream_miner.inputs.names import candidates, find
-from stream_miner.inputs.wire.fields import Fields, Path
+from stream_miner.inputs.wire.fields import Fields, Path, json_text
 
 Record = dict[str, Any]
 
@@ -70,10 +70,4 @@ def _column(values: list[Any]) -> pl.Series:
         return pl.Series(values, dtype=pl.String)
     if types == {float}:
         return pl.Series(values, dtype=pl.Float64)
-    return pl.Series(list(map(_as_text, values)), dtype=pl.String)
-
-
-def _as_text(value: Any) -> str | None:
-    if value is None or type(value) in (dict, list):
-        return None
-    return value if type(value) is str else str(value).lower().removesuffix(".0")
+    return pl.Series([json_text(value) or None for value in values], dtype=pl.String)

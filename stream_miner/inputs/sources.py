@@ -3,30 +3,26 @@
 An archive's members are read as streams. Their names are only ever labels, never paths.
 """
 
-import bz2
 import glob
-import gzip
 import io
 import lzma
-import shutil
 import sys
 import tarfile
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePath
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 import polars as pl
 
 from stream_miner.errors import InputError
+from stream_miner.inputs.streams import HEAD_BYTES, CountedFile, Rejoined, decompressed, is_on_disk, members
 
 Progress = Callable[[int, int], None]
 """Called with the bytes read and the bytes in all, both as stored."""
 
-HEAD_BYTES = 1 << 16
 MAX_WRAPPINGS = 4
 STANDARD_INPUT = Path("-")
 
@@ -146,7 +142,7 @@ class Sources:
                 if path == STANDARD_INPUT:
                     yield from self._unwrap(name, sys.stdin.buffer, named, 0)
                 else:
-                    with io.BufferedReader(_CountedFile(path, self._count), HEAD_BYTES) as file:
+                    with io.BufferedReader(CountedFile(path, self._count), HEAD_BYTES) as file:
                         yield from self._unwrap(name, file, named, 0)
             end_bytes += self._sizes[path]
             self._count(max(end_bytes - self._done_bytes, 0))
@@ -162,14 +158,14 @@ class Sources:
         head = file.read(HEAD_BYTES)
         if len(head) < HEAD_BYTES:
             file = io.BytesIO(head)
-        elif _is_on_disk(file):
+        elif is_on_disk(file):
             file.seek(0)
         else:
-            file = io.BufferedReader(_Rejoined(head, file), HEAD_BYTES)
-        if inner := _decompressed(head, file):
+            file = io.BufferedReader(Rejoined(head, file), HEAD_BYTES)
+        if inner := decompressed(head, file):
             yield from self._unwrap(name, inner, named, depth + 1)
-        elif members := _members(head, file):
-            for member, content in members:
+        elif contents := members(head, file):
+            for member, content in contents:
                 if _may_be_log(inside := f"{name}/{member}", PurePath(member), self._skip):
                     with blaming(inside):
                         yield from self._unwrap(inside, content, False, depth + 1)
@@ -178,102 +174,3 @@ class Sources:
             label = name if stem in self._labels else stem
             self._labels.add(stem)
             yield Source(name, label, suffix, head, file, named)
-
-
-def _decompressed(head: bytes, file: IO[bytes]) -> Any:
-    if head.startswith(b"\x1f\x8b"):
-        return gzip.open(file)
-    if head.startswith(b"BZh") and head[4:10] in (b"1AY&SY", b"\x17rE8P\x90"):
-        return bz2.open(file)
-    if head.startswith(b"\xfd7zXZ\0"):
-        return lzma.open(file)
-    if head.startswith(b"\x28\xb5\x2f\xfd"):
-        import pyarrow  # unlike `zstandard`, it reports a stream that is cut short
-
-        return pyarrow.CompressedInputStream(file, "zstd")
-    return None
-
-
-def _members(head: bytes, file: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]] | None:
-    if head.startswith((b"PK\3\4", b"PK\5\6")):
-        return _zip_members(file)
-    return _tar_members(file) if head[257:263] in (b"ustar\0", b"ustar ") else None
-
-
-def _tar_members(file: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:
-    with tarfile.open(fileobj=file, mode="r|", errors="backslashreplace", tarinfo=_StrictMember) as archive:
-        for member in archive:
-            if member.isfile() and (content := archive.extractfile(member)):
-                yield member.name, content
-    while file.read(HEAD_BYTES):  # a compressed stream's checksum is at its end
-        pass
-
-
-class _StrictMember(tarfile.TarInfo):
-    """`tarfile` takes a damaged or missing header for the archive's end, and so would drop the rest unsaid."""
-
-    @classmethod
-    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> "_StrictMember":
-        try:
-            return super().frombuf(buf, encoding, errors)
-        except tarfile.HeaderError:
-            if buf == bytes(tarfile.BLOCKSIZE):
-                raise
-            raise tarfile.ReadError("the archive is damaged or cut short") from None
-
-
-def _zip_members(file: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:
-    try:
-        with seekable(file) as whole, zipfile.ZipFile(whole) as archive:
-            if {"[Content_Types].xml", "content.xml"} & set(archive.namelist()):
-                raise InputError("this is a spreadsheet or another office document; save it as CSV")
-            for member in sorted(archive.infolist(), key=lambda member: member.filename):
-                if member.flag_bits & 1:
-                    raise InputError("the archive has a password; unpack it")
-                if not member.filename.endswith("/"):
-                    with archive.open(member) as content:
-                        yield member.filename, content
-    except (NotImplementedError, ValueError, OverflowError) as error:  # how `zipfile` meets a header that it cannot use
-        raise zipfile.BadZipFile(error) from None
-
-
-@contextmanager
-def seekable(file: IO[bytes]) -> Iterator[IO[bytes]]:
-    """For the formats whose index is at the end. A large stream is copied to a nameless temporary file."""
-    if _is_on_disk(file) or isinstance(file, io.BytesIO):
-        yield file
-    else:
-        with tempfile.SpooledTemporaryFile(256 << 20) as copy:
-            shutil.copyfileobj(file, copy)
-            copy.seek(0)
-            yield copy
-
-
-def _is_on_disk(file: IO[bytes]) -> bool:
-    return isinstance(getattr(file, "raw", None), _CountedFile) and file.seekable()
-
-
-class _CountedFile(io.FileIO):
-    def __init__(self, path: Path, count: Callable[[int], None]) -> None:
-        super().__init__(path)
-        self._count = count
-
-    def readinto(self, buffer: Any, /) -> int:
-        size = super().readinto(buffer) or 0
-        self._count(size)
-        return size
-
-
-class _Rejoined(io.RawIOBase):
-    """A stream with the bytes that were taken from its start put back."""
-
-    def __init__(self, head: bytes, rest: IO[bytes]) -> None:
-        self._head, self._rest = io.BytesIO(head), rest
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any, /) -> int:
-        data = self._head.read(len(buffer)) or self._rest.read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)

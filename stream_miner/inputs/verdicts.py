@@ -36,7 +36,7 @@ def verdicts(rows: Points, valid: TextColumn | None, received_ms: Ints | None = 
     reasons[rows.time_ms < 0] = Reason.bad_time
     reasons[rows.id.is_blank] = Reason.bad_id
     for texts in (rows.id, rows.trip, *rows.attributes.values()):
-        if 4 * max(map(len, texts.values), default=0) > MAX_TEXT_BYTES:  # a character has up to four bytes
+        if 4 * max(map(len, texts.values.tolist()), default=0) > MAX_TEXT_BYTES:  # a character has up to four bytes
             reasons[_rows_where(texts, lambda text: len(text.encode()) > MAX_TEXT_BYTES)] = Reason.too_large
     return reasons
 

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from concurrent import futures
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
 from aiokafka import TopicPartition
@@ -20,7 +20,7 @@ from stream_miner.kafka.topics import Topics
 from stream_miner.kafka.transactions import Owner
 
 _T = TypeVar("_T")
-_SHORT_STEP_S = 0.15
+_SHORT_STEP_S, _GIVE_WAY_S = 0.15, 1.0
 _FULL_OFFSETS = 20_000
 _FULL_BYTES = 2 << 20
 
@@ -39,6 +39,8 @@ class Shared:
     released: Offsets
     rewind: Callable[[TopicPartition, int], Awaitable[None]]
     delete_before: Callable[[TopicPartition, int], Awaitable[None]]
+    long_steps: set[asyncio.Future[Any]] = field(default_factory=set)
+    """Those that are running now."""
 
     @property
     def input_counts(self) -> dict[str, int]:
@@ -106,7 +108,14 @@ class Claim:
         """
         running = self._thread.submit(step, *arguments)
         futures.wait([running], _SHORT_STEP_S)
-        return await asyncio.wrap_future(running)
+        self._shared.long_steps.add(result := asyncio.wrap_future(running))
+        result.add_done_callback(self._shared.long_steps.discard)
+        return await result
+
+    async def give_way(self) -> None:
+        """For the same reason, a step that is all Python first lets the long ones finish, if they soon do."""
+        if self._shared.long_steps:
+            await asyncio.wait(self._shared.long_steps, timeout=_GIVE_WAY_S)
 
     def go_on(self) -> None:
         """Call this between steps, wherever the work may be left."""

@@ -49,6 +49,7 @@ class Decoding:
         output = Output()
         if fetch.batches:
             await self._wait_for_credit(claim)
+            await claim.give_way()
             output = await claim.compute(self._reader.read, fetch.records(), fetch.caught_up)
         latest_ms = max((int(pane.points.time_ms.max()) for pane in output.panes if len(pane.points)), default=NEVER_MS)
         is_busy = not fetch.caught_up or any(pane.mark for pane in output.panes)

@@ -1,5 +1,6 @@
 """From one input partition's records to panes and rejections."""
 
+import os
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -23,7 +24,7 @@ from stream_miner.tracks.points import Points
 from stream_miner.tracks.reasons import Reason
 from stream_miner.tracks.texts import TextColumn
 
-_STEP_RECORDS = 1500
+_STEP_RECORDS = int(os.environ.get("SR", 700))
 """So few that their objects stay in the processor's cache."""
 
 _KEY, _VALUE, _TIMESTAMP = map(attrgetter, ("key", "value", "timestamp"))

@@ -6,6 +6,7 @@ import logging
 import signal
 import time
 from contextlib import suppress
+from itertools import cycle
 from typing import Any
 
 from aiokafka import TopicPartition
@@ -168,9 +169,9 @@ class Worker:
 
 async def _collect_garbage() -> None:
     """Python collects after so many objects, however large. The Kafka clients' cycles hold whole fetches."""
-    while True:
+    for generation in cycle((1, 1, 1, 1, 1, 2)):  # the oldest has all the patterns, and is slow to look through
         await asyncio.sleep(_COLLECT_EVERY_S)
-        gc.collect()
+        gc.collect(generation)
 
 
 async def run_worker(config: Config) -> None:

@@ -14,6 +14,8 @@ def line_geometry(positions: list[Position]) -> Json:
     >>> line_geometry([[179.0, 0.0], [-179.0, 2.0]])["coordinates"]
     [[[179.0, 0.0], [180.0, 1.0]], [[-180.0, 1.0], [-179.0, 2.0]]]
     """
+    if max(positions)[0] - min(positions)[0] <= 180:
+        return {"type": "LineString", "coordinates": positions}
     parts = [[positions[0]]]
     for (lon, lat), after in pairwise(positions):
         if abs(after[0] - lon) > 180:

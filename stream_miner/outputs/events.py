@@ -68,6 +68,15 @@ class Ledger:
         self._in_step = not reported
         """Whether `reported` has the keys of `_standing`, so that only the changes need looking at."""
         self._times: Json = {}
+        self._encoded: dict[str, orjson.Fragment] = {}
+
+    def memory(self) -> tuple[int, dict[str, orjson.Fragment]]:
+        """`seq` and `reported`, for a checkpoint. Only the patterns that changed since the last one are encoded."""
+        encoded = self._encoded
+        self._encoded = {
+            key: encoded.get(key) or orjson.Fragment(orjson.dumps(tuple(state))) for key, state in self.reported.items()
+        }
+        return self.seq, dict(self._encoded)
 
     def close_slide(self, changes: Changes, window: Window, points: int, max_patterns: int) -> list[Event]:
         events = self.diff(changes, window, max_patterns)
@@ -120,6 +129,7 @@ class Ledger:
         share = None if total is None else round(pattern.rank / max(total, pattern.rank), 6)
         since = before.since if before else self._times["window_end"]
         now = self.reported[key] = Reported(since, pattern.geometry, pattern.properties, share)
+        self._encoded.pop(key, None)
         why = {"reason": "expiry"} if before and not pattern.entered else {}
         return self._pattern_event("changed" if before else "appeared", key, now, why)
 

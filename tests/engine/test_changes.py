@@ -4,6 +4,7 @@ import pytest
 
 from stream_miner.config import load_config
 from stream_miner.engine import Engine
+from stream_miner.kafka.packing import pack, unpack
 from stream_miner.tracks.panes import Pane
 from tests.support import apply_events, drive, named, points_of, route_config
 
@@ -21,7 +22,7 @@ def restarted(configs, owns=lambda *_: True):
             engine.catch_up(end_ms)
         events += engine.recall(memory)
         events += [event for slide in engine.feed(PANES[number]) for event in slide.events]
-        memory, end_ms = engine.memory(), engine.end_ms
+        memory, end_ms = unpack(pack(engine.memory()), "memory"), engine.end_ms
     return events
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from stream_miner.config import load_config
 from stream_miner.engine import Engine, mine_points
+from stream_miner.kafka.packing import pack, unpack
 from stream_miner.kafka.schemas import documents
 from stream_miner.outputs import events as events_module
 from stream_miner.tracks.panes import Pane
@@ -127,7 +128,9 @@ def test_changed_settings_end_what_no_longer_holds(miners, reasons, supports):
     standing = apply_events({}, [event for slide in before.feed(first) for event in slide.events])
     after.take(first)
     after.catch_up(before.end_ms)
-    events = after.recall(before.memory()) + [event for slide in after.feed(second) for event in slide.events]
+    events = after.recall(unpack(pack(before.memory()), "memory")) + [
+        event for slide in after.feed(second) for event in slide.events
+    ]
     assert {event["reason"] for event in named(events, "ended")} == reasons
     numbers = [event["properties"]["seq"] for event in events if event["properties"]["miner"] == "r"]
     assert numbers == list(range(numbers[0], numbers[0] + len(numbers)))

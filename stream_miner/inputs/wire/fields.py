@@ -60,6 +60,16 @@ def _child(parent: Any, name: str, index: int | None) -> Any:
     return None
 
 
+def json_text(value: Any) -> str:
+    """
+    >>> [json_text(value) for value in (" 007 ", 7, 7.0, True, None, [7])]
+    ['007', '7', '7', 'true', '', '']
+    """
+    if value is None or type(value) in (dict, list):
+        return ""
+    return value.strip() if type(value) is str else str(value).lower().removesuffix(".0")
+
+
 def floats(numbers: Values) -> Floats:
     """`struct` takes a third of the time that numpy does."""
     array = np.empty(len(numbers))

@@ -14,7 +14,7 @@ from stream_miner.config.layers import WHOLE_NUMBER
 from stream_miner.inputs.spellings import SET_THE_ORDER, spelling_of
 from stream_miner.inputs.table import numbers
 from stream_miner.inputs.verdicts import verdicts, with_device_time
-from stream_miner.inputs.wire.fields import Values, floats
+from stream_miner.inputs.wire.fields import Values, floats, json_text
 from stream_miner.inputs.wire.instants import Instants
 from stream_miner.inputs.wire.layouts import Columns
 from stream_miner.inputs.wire.limits import Refusal
@@ -45,7 +45,7 @@ def check_values(
     points = Points(ids, time_ms, lat, lon, trips, attributes)
     valid = roles.get("valid", [])
     is_doubted = valid.count(None) + valid.count(True) < len(valid)
-    reasons = verdicts(points, TextColumn.of(list(map(_text, valid))) if is_doubted else None, received_ms)
+    reasons = verdicts(points, TextColumn.of(list(map(json_text, valid))) if is_doubted else None, received_ms)
     bad = np.flatnonzero(reasons)
     refusals = {
         row: Refusal(Reason(code), _cause(code, lat[row], lon[row], roles["time"][row], time_format))
@@ -58,16 +58,6 @@ def _any(values: Values) -> bool:
     return bool(values) and (values[0] is not None or values.count(None) < len(values))
 
 
-def _text(value: Any) -> str:
-    """
-    >>> [_text(value) for value in (" 007 ", 7, 7.0, True, None, [7])]
-    ['007', '7', '7', 'true', '', '']
-    """
-    if value is None or type(value) in (dict, list):
-        return ""
-    return value.strip() if type(value) is str else str(value).lower().removesuffix(".0")
-
-
 def _texts(values: Values) -> list[str]:
     try:
         return list(map(str.strip, values))
@@ -75,7 +65,7 @@ def _texts(values: Values) -> list[str]:
         usual = int if type(values[0]) is int else str
         texts = list(map(str, values)) if usual is int else values.copy()
         for row in others(values, usual):
-            texts[row] = _text(values[row])
+            texts[row] = json_text(values[row])
         return list(map(str.strip, texts))
 
 

@@ -1,18 +1,18 @@
-"""A group as people read it: its members, its tiles, its times and a geometry."""
+"""Groups' tiles and geometries as people read them, for many groups at once. `owners` says whose each tile is."""
 
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
 from stream_miner.config.miners import GroupSettings
-from stream_miner.kernels import Flags, Floats, Ints, Records, kernel
-from stream_miner.miners.geometry import line_geometry
+from stream_miner.kernels import Floats, Ints, Records, kernel
+from stream_miner.miners.geometry import Position, line_geometry
 from stream_miner.miners.groups.bins import TimeBins
 from stream_miner.miners.groups.tiles import Features
 from stream_miner.miners.interface import Json
 from stream_miner.spaces.interface import Space
 from stream_miner.tracks.texts import Texts
-from stream_miner.tracks.window import format_time
 
 
 class Describer:
@@ -25,38 +25,37 @@ class Describer:
         self._outline = lru_cache(maxsize=1 << 14)(self._draw_cells)
         self._centre = lru_cache(maxsize=1 << 16)(space.centre) if space else None
 
-    def properties(self, names: Texts, tiles: Records, labels: Texts, seen_ms: tuple[int, int]) -> Json:
-        order = sorted(zip(tiles["bin"].tolist(), tiles["cell"].tolist(), labels.tolist(), strict=True))
-        return {
-            "members": sorted(names.tolist()),
-            "member_count": len(names),
-            "support": len(tiles),
-            "tiles": [self._tile(*tile) for tile in order],
-            "first_seen": format_time(seen_ms[0]),
-            "last_seen": format_time(seen_ms[1]),
-        }
+    def tiles(self, owners: Ints, tiles: Records, labels: Texts) -> list[Json]:
+        """The tiles of one group after another, each group's in order of bin, cell and features."""
+        ranks = {label: rank for rank, label in enumerate(sorted(set(labels)))}
+        columns = tiles["bin"], tiles["cell"], np.fromiter(map(ranks.__getitem__, labels), np.int64, len(labels))
+        order = np.lexsort(columns[::-1])
+        is_first = np.append(True, np.any([column[order[1:]] != column[order[:-1]] for column in columns], axis=0))
+        firsts = order[is_first]
+        distinct = np.fromiter(
+            map(self._tile, tiles["bin"][firsts].tolist(), tiles["cell"][firsts].tolist(), labels[firsts]), object
+        )
+        return distinct[(np.cumsum(is_first) - 1)[np.argsort(owners[order], kind="stable")]].tolist()  # type: ignore[no-any-return]
 
-    def geometry(self, tiles: Records, in_core: Flags) -> Json:
+    def geometries(self, owners: Ints, cores: Records) -> list[Json]:
         """A convoy's path; for the other kinds, the core's cells, or with `near` the places where they met."""
-        core = tiles[in_core]
+        starts = np.flatnonzero(np.diff(owners, prepend=-1))
         if self._space and self._kind != "convoy":
-            return self._outline(tuple(sorted(set(core["cell"].tolist()))))
-        path = self._path(core)
+            return [self._outline(tuple(np.unique(cells).tolist())) for cells in np.split(cores["cell"], starts[1:])]
+        bins, lon, lat = cores["bin"], cores["lon"], cores["lat"]
+        if self._centre:
+            lon, lat = np.array(list(map(self._centre, cores["cell"].tolist()))).T
+        if self._bins.cycle:
+            bins = np.concatenate([_from_gap(own, self._bins.cycle) for own in np.split(bins, starts[1:])])
+        order = np.lexsort((lat, lon, bins, owners))
+        middles, stops = _middles(np.append(starts, len(owners)), bins[order], lon[order], lat[order])
+        positions = middles.tolist()
+        return [self._shape(positions[start:stop]) for start, stop in pairwise([0, *stops.tolist()])]
+
+    def _shape(self, path: list[Position]) -> Json:
         if len(path) == 1:
             return {"type": "Point", "coordinates": path[0]}
         return line_geometry(path) if self._kind == "convoy" else {"type": "MultiPoint", "coordinates": path}
-
-    def _path(self, core: Records) -> list[list[float]]:
-        """The middle of the core's tiles in each bin."""
-        bins, lon, lat = core["bin"], core["lon"], core["lat"]
-        if self._centre:
-            lon, lat = np.array(list(map(self._centre, core["cell"].tolist()))).T
-        if cycle := self._bins.cycle:  # a core that wraps round midnight starts after its gap
-            present = set(bins.tolist())
-            first = min((number for number in present if (number - 1) % cycle not in present), default=0)
-            bins = (bins - first) % cycle
-        order = np.lexsort((lat, lon, bins))
-        return _middles(bins[order], lon[order], lat[order]).tolist()  # type: ignore[no-any-return]
 
     def _describe_tile(self, number: int, cell: int, label: str) -> Json:
         name = self._space.name(cell) if self._space else None
@@ -69,16 +68,28 @@ class Describer:
         return outline([self._space.shape(cell) for cell in cells])
 
 
+def _from_gap(bins: Ints, cycle: int) -> Ints:
+    """A core that wraps round midnight starts after its gap."""
+    present = set(bins.tolist())
+    first: int = min((number for number in present if (number - 1) % cycle not in present), default=0)
+    return (bins - first) % cycle
+
+
 @kernel
-def _middles(bins: Ints, lon: Floats, lat: Floats) -> Floats:
-    """The mean position of each run of equal bins, to six decimals, without repeats."""
-    path, count, first = np.empty((len(bins), 2)), 0, 0
-    while first < len(bins):
-        stop, east, north = first, 0.0, 0.0
-        while stop < len(bins) and bins[stop] == bins[first]:
-            east, north, stop = east + (lon[stop] - lon[first] + 180) % 360 - 180, north + lat[stop], stop + 1
-        path[count, 0] = np.rint(1e6 * ((lon[first] + east / (stop - first) + 180) % 360 - 180)) / 1e6
-        path[count, 1] = np.rint(1e6 * north / (stop - first)) / 1e6
-        count += count == 0 or path[count, 0] != path[count - 1, 0] or path[count, 1] != path[count - 1, 1]
-        first = stop
-    return path[:count]
+def _middles(starts: Ints, bins: Ints, lon: Floats, lat: Floats) -> tuple[Floats, Ints]:
+    """For each core, the mean position of each of its bins, to six decimals and without repeats; and its stop."""
+    path, stops, count = np.empty((len(bins), 2)), np.empty(len(starts) - 1, np.int64), 0
+    for core in range(len(stops)):
+        first = starts[core]
+        while first < starts[core + 1]:
+            stop, east, north = first, 0.0, 0.0
+            while stop < starts[core + 1] and bins[stop] == bins[first]:
+                east, north, stop = east + (lon[stop] - lon[first] + 180) % 360 - 180, north + lat[stop], stop + 1
+            path[count, 0] = np.rint(1e6 * ((lon[first] + east / (stop - first) + 180) % 360 - 180)) / 1e6
+            path[count, 1] = np.rint(1e6 * north / (stop - first)) / 1e6
+            is_new = (
+                first == starts[core] or path[count, 0] != path[count - 1, 0] or path[count, 1] != path[count - 1, 1]
+            )
+            count, first = count + is_new, stop
+        stops[core] = count
+    return path[:count], stops

@@ -1,6 +1,7 @@
 """The groups that were last reported: which of them changed, and why the others ended."""
 
 from collections.abc import Callable
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from stream_miner.miners.groups.describing import Describer
 from stream_miner.miners.groups.relation import Lists, Relation, common_items, part
 from stream_miner.miners.interface import Changes, Ending, Pattern, number_key
 from stream_miner.miners.numbering import Numbering
+from stream_miner.tracks.window import format_time
 
 
 class State(NamedTuple):
@@ -66,35 +68,45 @@ class Standing:
         return changes
 
     def _describe(self, state: State, sets: Records, signatures: Ints) -> dict[str, Pattern]:
+        if not len(sets):
+            return {}
         numbers, relation, patterns = state.closed.tiles_of(sets), state.relation, {}
         tiles = Lists(np.concatenate(([0], np.cumsum(sets["tiles"]))), numbers)
         members = _common_members(relation.by_tile, tiles, int(sets["members"].sum()))
-        inside, absolute = self._cores(np.ascontiguousarray(sets["tiles"]), numbers).inside, self._bins.absolute
-        visits_ms = (
-            None
-            if absolute
-            else _latest_visits(relation.by_member, relation.times_ms, members, tiles, len(state.tiles))
-        )
-        for place, (key, signature) in enumerate(zip(sets["key"].tolist(), signatures.tolist(), strict=True)):
-            own = part(tiles, place)
-            records, before = state.tiles.records.take(numbers[own]), self._groups.get(key)
-            times_ms = records["bin"][inside[own]] * self._bins.size_ms if visits_ms is None else visits_ms[place]
-            seen_ms = int(times_ms.min()), int(times_ms.max())
+        records, owners = state.tiles.records.take(numbers), np.repeat(np.arange(len(sets)), sets["tiles"])
+        inside = np.flatnonzero(self._cores(np.ascontiguousarray(sets["tiles"]), numbers).inside)
+        if self._bins.absolute:
+            firsts = np.flatnonzero(np.diff(owners[inside], prepend=-1))
+            bins = np.column_stack([end.reduceat(records["bin"][inside], firsts) for end in (np.minimum, np.maximum)])
+            times_ms = bins * self._bins.size_ms
+        else:
+            times_ms = _latest_visits(relation.by_member, relation.times_ms, members, tiles, len(state.tiles))
+        listed = self._describer.tiles(owners, records, state.tiles.texts[numbers])
+        geometries = self._describer.geometries(owners[inside], records.take(inside))
+        who, tile_keys, from_entry = members.items[: members.starts[-1]], records["key"], ~state.from_expiry[numbers]
+        names, member_keys = state.members.texts[who].tolist(), state.members.records["key"][who]
+        spans = [starmap(slice, pairwise(lists.starts.tolist())) for lists in (members, tiles)]
+        for key, signature, (first_ms, last_ms), geometry, own_members, own in zip(
+            sets["key"].tolist(), signatures.tolist(), times_ms.tolist(), geometries, *spans, strict=True
+        ):
+            before, seen_ms = self._groups.get(key), (first_ms, last_ms)
             if before and (before.signature, before.seen_ms) == (signature, seen_ms) and not self.list_all:
                 continue
-            who = members.items[part(members, place)]
-            self._groups[key] = _Group(state.members.records["key"][who], records["key"], signature, seen_ms)
+            self._groups[key] = _Group(member_keys[own_members].copy(), tile_keys[own].copy(), signature, seen_ms)
             entered = (
                 before is None
-                or (before.signature == signature or seen_ms[1] > before.seen_ms[1])
-                or not set(before.tiles.tolist()).issuperset(records["key"][~state.from_expiry[numbers[own]]].tolist())
+                or (before.signature == signature or last_ms > before.seen_ms[1])
+                or not set(before.tiles.tolist()).issuperset(tile_keys[own][from_entry[own]].tolist())
             )
-            properties = self._describer.properties(
-                state.members.texts[who], records, state.tiles.texts[numbers[own]], seen_ms
-            )
-            patterns[number_key(key)] = Pattern(
-                len(who), self._describer.geometry(records, inside[own]), properties, entered
-            )
+            properties = {
+                "members": sorted(names[own_members]),
+                "member_count": (count := own_members.stop - own_members.start),
+                "support": own.stop - own.start,
+                "tiles": listed[own],
+                "first_seen": format_time(first_ms),
+                "last_seen": format_time(last_ms),
+            }
+            patterns[number_key(key)] = Pattern(count, geometry, properties, entered)
         return patterns
 
     def _explain(self, state: State, gone: list[_Group], min_members: int, first_bin: int) -> list[Ending]:
