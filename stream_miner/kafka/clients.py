@@ -41,7 +41,8 @@ def own_errors() -> Iterator[None]:
     try:
         yield
     except KafkaError as error:
-        raise ServiceError(f"Kafka failed: {error}") from error
+        cause = f" ({error.__cause__})" if error.__cause__ else ""
+        raise ServiceError(f"Kafka failed: {error}{cause}") from error
 
 
 def connection_options(config: Config) -> dict[str, Any]:

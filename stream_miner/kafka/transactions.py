@@ -6,7 +6,13 @@ from contextlib import AsyncExitStack
 from typing import Any
 
 from aiokafka import AIOKafkaProducer, TopicPartition
-from aiokafka.errors import InvalidProducerEpoch, InvalidTxnState, ProducerFenced
+from aiokafka.errors import (
+    CoordinatorNotAvailableError,
+    InvalidProducerEpoch,
+    InvalidTxnState,
+    KafkaError,
+    ProducerFenced,
+)
 
 from stream_miner.config import Config
 from stream_miner.errors import ServiceError
@@ -50,6 +56,22 @@ PUBLISHER_OPTIONS = {**PRODUCER_OPTIONS, "request_timeout_ms": 600_000}
 """aiokafka drops a batch that has waited so long for a leader. A worker recovers from that, and a publisher cannot."""
 
 
+class _Producer(AIOKafkaProducer):  # type: ignore[misc]
+    """aiokafka's gives up for good if a broker stops just as it is being asked who the coordinator is."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        look_up = self.client.coordinator_lookup
+
+        async def look_up_or_wait(kind: int, key: str) -> Any:
+            try:
+                return await look_up(kind, key)
+            except KafkaError as error:
+                raise CoordinatorNotAvailableError if error.retriable else error from None
+
+        self.client.coordinator_lookup = look_up_or_wait
+
+
 class Owner:
     """The transactional producer of one input partition. Starting it fences off any earlier owner."""
 
@@ -60,7 +82,7 @@ class Owner:
 
     async def start(self) -> None:
         name = f"{self._config.name}/{self._partition.topic}/{self._partition.partition}"
-        client = connected(AIOKafkaProducer, self._config, transactional_id=name, **PRODUCER_OPTIONS)
+        client = connected(_Producer, self._config, transactional_id=name, **PRODUCER_OPTIONS)
         self._producer = await self._stack.enter_async_context(client)
 
     async def stop(self) -> None:

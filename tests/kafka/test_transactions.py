@@ -4,7 +4,9 @@ import asyncio
 import gc
 
 import pytest
-from aiokafka import TopicPartition
+from aiokafka import AIOKafkaClient, TopicPartition
+from aiokafka.errors import KafkaConnectionError
+from aiokafka.protocol.coordination import FindCoordinatorRequest
 
 from stream_miner.errors import ServiceError
 from stream_miner.kafka.messages import Message
@@ -39,3 +41,24 @@ def test_a_new_owner_fences_the_old_one_and_aborts_its_open_transaction(service)
     gc.collect()  # the fenced futures log as they go, which Python 3.11 cannot do in the middle of a later import
     assert [record.value for record in kafka.records(topic)] == [b"first", b"second"]
     assert b"aborted" in [record.value for record in kafka.records(topic, committed=False)]
+
+
+def test_a_commit_outlasts_a_connection_that_breaks_while_a_coordinator_is_looked_up(service, monkeypatch):
+    kafka, send, broken = service(), AIOKafkaClient.send, set()
+
+    async def break_each_once(client, node, request, **options):
+        if isinstance(request, FindCoordinatorRequest) and request._coordinator_type not in broken:
+            broken.add(request._coordinator_type)
+            raise KafkaConnectionError
+        return await send(client, node, request, **options)
+
+    async def scenario():
+        owner = Owner(kafka.config, TopicPartition(kafka.topics.points, 0))
+        await owner.start()
+        await owner.commit([Message(kafka.topics.rejected, 0, None, b"first")], 1)
+        await owner.stop()
+
+    monkeypatch.setattr(AIOKafkaClient, "send", break_each_once)
+    asyncio.run(asyncio.wait_for(scenario(), 60))
+    assert len(broken) == 2
+    assert [record.value for record in kafka.records(kafka.topics.rejected)] == [b"first"]
