@@ -59,9 +59,19 @@ def worker_rate(kafka, simulation, from_minute, to_minute):
     return points / (marks[1][1] - marks[0][1]), resident_mb(worker, peak=True)
 
 
+def warm_up(stand):
+    """A process that has compiled the kernels stays larger and slower than one that loads them."""
+    simulation = city(200, 15, 20)
+    with stand.service(simulation, tables(ALL)) as kafka:
+        publish(kafka, simulation.batches())
+        worker = kafka.start("worker")
+        kafka.wait_for(lambda: closed_ms(worker) >= simulation.scenario.end_ms - MINUTE_MS, 1800)
+
+
 def main(cases):
     rows, peers, topics = [], {}, {}
     with bench() as stand:
+        warm_up(stand)
         for case in cases or CASES:
             vehicles, interval_s, miners, goal = CASES[case]
             trip_ids = case.endswith("trips")  # without them, only a stay of 15 minutes ends a trip

@@ -126,13 +126,18 @@ def mix(key: int, number: int) -> int:
 
 
 @inline
+def home_row(table: Ints, key: int) -> int:
+    """Where `probe` starts to look."""
+    return int(np.int64((np.uint64(np.int64(key)) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32))) & len(table) - 1
+
+
+@inline
 def probe(table: Ints, key: int) -> int:
     """The row of a hash table that holds `key`, or the free row where it belongs.
 
     A row is (key, value), and is free while its value is 0. The table's length is a power of two.
     """
-    mask = len(table) - 1
-    row = int(np.int64((np.uint64(np.int64(key)) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32))) & mask
+    mask, row = len(table) - 1, home_row(table, key)
     while table[row, 1] != 0 and table[row, 0] != key:
         row = (row + 1) & mask
     return row

@@ -16,6 +16,7 @@ INWARD = [
     "kafka",
     "advice",
     "simulate",
+    "inputs",
     "engine",
     "outputs",
     "miners",

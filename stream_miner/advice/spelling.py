@@ -8,9 +8,10 @@ from pathlib import Path
 
 import orjson
 
+from stream_miner.config.units import MS_IN_UNIT
 from stream_miner.miners.interface import Json
 
-_DURATIONS_MS = {"d": 86_400_000, "h": 3_600_000, "min": 60_000, "s": 1000, "ms": 1}
+_DURATIONS_MS = dict(reversed(MS_IN_UNIT.items()))
 
 
 def duration(time_ms: int) -> str:

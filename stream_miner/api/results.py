@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Any, overload
 
 from stream_miner.api.frames import geopandas
 from stream_miner.inputs.tally import Tally
-from stream_miner.outputs.events import Event, apply_event, best_first
+from stream_miner.outputs.events import TIME_PROPERTIES, Event, apply_event, best_first
 from stream_miner.tracks.reasons import Reason
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
 _ALWAYS = ("id", "event", "miner", "kind", "split", "support", "since", "window_start", "window_end")
-_TIMES = ("since", "window_start", "window_end", "first_seen", "last_seen")
 _HARMLESS = (Reason.duplicate, Reason.not_a_point)
 _WARNING_SHARE = 0.25
 
@@ -31,7 +30,7 @@ def to_geopandas(events: Iterable[Event]) -> "GeoDataFrame":
     patterns = [event for event in events if event["properties"]["event"] != "slide"]
     rows = [{"id": event["id"], **event["properties"]} for event in patterns]
     table = pandas.DataFrame(rows, columns=list(dict.fromkeys([*_ALWAYS, *(name for row in rows for name in row)])))
-    for name in table.columns.intersection(_TIMES):
+    for name in table.columns.intersection(TIME_PROPERTIES):
         table[name] = pandas.to_datetime(table[name], format="ISO8601", utc=True)
     shapes = [shape(event["geometry"]) if event["geometry"] else None for event in patterns]
     return frame(table, geometry=shapes, crs="EPSG:4326")

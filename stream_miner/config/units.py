@@ -8,7 +8,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, PlainSerializer, PlainValidator
 
-_MS = {"ms": 1, "s": 1000, "min": 60_000, "h": 3_600_000, "d": 86_400_000}
+MS_IN_UNIT = {"ms": 1, "s": 1000, "min": 60_000, "h": 3_600_000, "d": 86_400_000}
 _METRES = {"m": 1, "km": 1000, "ft": 0.3048, "mi": 1609.344, "nmi": 1852}
 _METRES_A_SECOND = {"m/s": 1, "km/h": 1 / 3.6, "mph": 0.44704, "kn": 1852 / 3600}
 _QUANTITY = re.compile(r"\s*(\d{1,12}(?:\.\d{1,12})?)\s*([a-z/%]*)\s*")
@@ -26,7 +26,7 @@ def parse_duration_ms(value: object) -> int:
     >>> parse_duration_ms("1.5min")
     90000
     """
-    return round(_quantity(value, _MS, "5min"))
+    return round(_quantity(value, MS_IN_UNIT, "5min"))
 
 
 def parse_distance_m(value: object) -> float:

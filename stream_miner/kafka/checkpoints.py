@@ -51,6 +51,8 @@ class Checkpoints:
         self._partition = partition
         self._snapshots: list[Position] = []
         self._chunks: dict[str, int] = {}
+        self._stored: dict[str, int] = {}
+        """Like `_chunks`, how many each name has; but as they were loaded."""
         self.last_head = 0
         """A hash of the head that was last read or written."""
 

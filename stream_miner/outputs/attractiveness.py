@@ -32,14 +32,9 @@ def attractiveness_writer(
 
     def write(patterns: Iterable[Event]) -> None:
         if path:
-            write_features(attractiveness(patterns, config), COLUMNS, path)
+            write_features(Attractiveness(config).features(patterns), COLUMNS, path)
 
     return write
-
-
-def attractiveness(patterns: Iterable[Event], config: Config) -> list[Json]:
-    """GeoJSON Features from the standing patterns. The one whose `bin` is null is the cell's overall figure."""
-    return Attractiveness(config).features(patterns)
 
 
 class Attractiveness:
@@ -50,6 +45,7 @@ class Attractiveness:
         self._geometry = lru_cache(maxsize=1 << 15)(self._outline)
 
     def features(self, patterns: Iterable[Event], *, by_bin: bool = True) -> list[Json]:
+        """GeoJSON Features from the standing patterns. The one whose `bin` is null is the cell's overall figure."""
         totals: Counter[tuple[str, str]] = Counter()
         counts: Counter[tuple[str, str, str, str]] = Counter()
         for group in (event["properties"] for event in patterns if event["properties"]["miner"] in self.spaces):

@@ -11,6 +11,7 @@ from stream_miner.miners.interface import Changes, Ending, Json, Pattern
 from stream_miner.tracks.window import Window, format_time
 
 EVENT_VERSION = 1
+TIME_PROPERTIES = ("window_start", "window_end", "since", "first_seen", "last_seen")
 MAX_LIST, MAX_LIST_BYTES = 5000, 350_000
 """Longer lists are cut, so that an event fits in a Kafka message."""
 _SHORT_LIST = 3

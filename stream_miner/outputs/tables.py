@@ -12,12 +12,12 @@ import pyarrow as pa
 import shapely
 
 from stream_miner.errors import InputError
-from stream_miner.outputs.events import Event
+from stream_miner.outputs.events import TIME_PROPERTIES, Event
 from stream_miner.outputs.files import replacing, replacing_path, write_csv
 
 _LEADING = ("id", "miner", "kind", "split", "support")
 """Every file of patterns starts with these columns, even one with no rows."""
-_TIMES = {"window_start", "window_end", "since", "first_seen", "last_seen", "ts", "tf"}
+_TIMES = {*TIME_PROPERTIES, "ts", "tf"}
 
 
 def write_patterns(events: Iterable[Event], path: Path) -> None:

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 
-from stream_miner.kernels import Floats, Ints, inline, kernel, leaf, mix, probe
+from stream_miner.kernels import Floats, Ints, home_row, inline, kernel, leaf, mix, prefetch, probe
 from stream_miner.tracks.geodesy import geocentric
 from stream_miner.tracks.legs import Legs
 
 _MOST_PIECES = 1_000_000
 _PRECISION_M = 0.5
 _FINEST_M = 2.0
+_AT_ONCE = 64
 
 
 class _Voxels(NamedTuple):
@@ -88,9 +89,13 @@ def _table_of(keys: Ints, table: Ints) -> Ints:
 
 
 @inline
+def _key_at(voxels: _Voxels, x: float, y: float, z: float) -> int:
+    return _voxel_key(math.floor(x / voxels.side_m), math.floor(y / voxels.side_m), math.floor(z / voxels.side_m))
+
+
+@inline
 def _listed(voxels: _Voxels, x: float, y: float, z: float) -> range:
-    key = _voxel_key(math.floor(x / voxels.side_m), math.floor(y / voxels.side_m), math.floor(z / voxels.side_m))
-    voxel = voxels.table[probe(voxels.table, key), 1]
+    voxel = voxels.table[probe(voxels.table, _key_at(voxels, x, y, z)), 1]
     return range(voxels.starts[voxel], voxels.starts[voxel + 1])
 
 
@@ -110,9 +115,9 @@ def _foot(ends: Floats, x: float, y: float, z: float) -> tuple[float, float]:
 
 
 @inline
-def _nearest(voxels: _Voxels, x: float, y: float, z: float) -> int:
+def _nearest(voxels: _Voxels, listed: range, x: float, y: float, z: float) -> int:
     best, place = voxels.radius_m**2 + 1e-6, -1
-    for row in _listed(voxels, x, y, z):
+    for row in listed:
         squared = _foot(voxels.segments[row], x, y, z)[1]
         if squared < best:
             best, place = squared, voxels.places[row]
@@ -121,8 +126,21 @@ def _nearest(voxels: _Voxels, x: float, y: float, z: float) -> int:
 
 @leaf
 def _nearest_each(voxels: _Voxels, x: Floats, y: Floats, z: Floats, places: Ints) -> None:
-    for row in range(len(x)):
-        places[row] = _nearest(voxels, x[row], y[row], z[row])
+    """A large layer does not fit in the processor's cache, so each of its three tables is fetched a stage ahead."""
+    for first in range(0, len(x), _AT_ONCE):
+        rows = range(first, min(first + _AT_ONCE, len(x)))
+        for row in rows:
+            places[row] = _key_at(voxels, x[row], y[row], z[row])
+            prefetch(voxels.table, home_row(voxels.table, places[row]))
+        for row in rows:
+            places[row] = voxels.table[probe(voxels.table, places[row]), 1]
+            prefetch(voxels.starts, places[row])
+        for row in rows:
+            for listing in range(voxels.starts[places[row]], voxels.starts[places[row] + 1]):
+                prefetch(voxels.segments, listing)
+        for row in rows:
+            listed = range(voxels.starts[places[row]], voxels.starts[places[row] + 1])
+            places[row] = _nearest(voxels, listed, x[row], y[row], z[row])
 
 
 @inline
@@ -137,7 +155,7 @@ def _at(ends: Floats, along: float) -> tuple[float, float, float]:
 @leaf
 def _nearest_at(voxels: _Voxels, ends: Floats, along: float) -> int:
     x, y, z = _at(ends, along)
-    return _nearest(voxels, x, y, z)
+    return _nearest(voxels, _listed(voxels, x, y, z), x, y, z)
 
 
 @inline

@@ -94,9 +94,8 @@ def _refusals(tracks: Tracks, points: Points, settings: TripSettings, oldest_ms:
 @kernel
 def _rows(order: Ints, objects: Ints, times_ms: Ints, lat: Floats, lon: Floats) -> Records:
     rows = np.empty(len(order), FIX)
-    for at in range(
-        len(rows)
-    ):  # apart from the arithmetic, so that many of these scattered loads are under way at once
+    # Apart from the arithmetic, so that many of these scattered loads are under way at once.
+    for at in range(len(rows)):
         fix, row = rows[at], order[at]
         fix["object"], fix["time_ms"], fix["x"], fix["y"] = objects[row], times_ms[row], lat[row], lon[row]
     for at in range(len(rows)):

@@ -10,7 +10,7 @@ from stream_miner.engine import mine_points
 from stream_miner.inputs.logs import read_logs
 from stream_miner.inputs.tally import Tally
 from stream_miner.miners.groups import ranking
-from stream_miner.outputs.attractiveness import attractiveness
+from stream_miner.outputs.attractiveness import Attractiveness
 from tests.support import GEOD, apply_events, drive, fix, named, place, points_of, real_data, replayed
 
 PAPERS_RULES = {"between_fixes": False, "min_places": 1}
@@ -70,7 +70,7 @@ def test_attractiveness_is_the_share_of_groups_in_a_cell(row_of_cells):
     events = mine_points(
         points_of([*in_cells({1: "ab", 2: "abc"}), fix("x", 600, 200), fix("y", 600, 200)]), config
     ).events
-    rows = [feature["properties"] for feature in attractiveness(events[:-1], config)]
+    rows = [feature["properties"] for feature in Attractiveness(config).features(events[:-1])]
     assert [(row["cell"], row["bin"] and row["bin"][11:16], row["groups"], row["attractiveness"]) for row in rows] == [
         ("1", None, 1, 0.333333),
         ("1", "08:01", 1, 0.333333),

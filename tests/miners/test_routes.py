@@ -8,7 +8,7 @@ from stream_miner.engine import mine_points
 from stream_miner.inputs.logs import read_logs
 from stream_miner.inputs.tally import Tally
 from stream_miner.miners.routes import RouteMiner
-from stream_miner.miners.routes.bounds import bound_support
+from stream_miner.miners.routes.bounds import bound_support, tighten
 from stream_miner.miners.routes.index import survey
 from stream_miner.miners.routes.match import Span
 from stream_miner.miners.routes.passes import presume
@@ -143,6 +143,7 @@ def test_no_bound_is_below_the_support_on_porto(match):
         start = int(random.integers(len(trip) - 8))
         span = Span(start + int(random.integers(1, 8)), start)
         bound, _ = bound_support(miner._trips.bitsets, index, trip, span, miner._support, -1)
+        tighten(miner._trips.bitsets, index, trip[start : span.origin + 1], miner._support, -1)
         presume(index, trip[start : span.origin + 1], miner._support, *miner._trips.bitsets[-2:])
         among_bound, _ = survey(index, trip, span, miner._support, miner._trips.bitsets.candidates, (0, -1, 10**6))
         forwards, _ = survey(index, trip, Span(*span[::-1]), miner._support, index.alive, (0, -1, 10**6))

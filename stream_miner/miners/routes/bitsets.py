@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Flags, Ints, Record, Records, Words, inline, probe, vectorised
-from stream_miner.miners.routes.grid import MARGIN_M, Grid, cell_key, listed, passing, project
+from stream_miner.kernels import Flags, Ints, Records, Words, inline, probe, vectorised
+from stream_miner.miners.routes.grid import MARGIN_M, Grid, cell_key, listed, passing
 from stream_miner.miners.routes.index import Index
 
 HEADINGS = 8
@@ -70,16 +70,15 @@ def _add_flagged(bits: Words, entries: Records, flags: Flags) -> None:
 
 
 @inline
-def patch(cache: Bitsets, grid: Grid, vertex: Record, by_points: bool) -> int:
-    """The row of the trips that may be within the tolerance of a vertex, or have one there.
+def patch(cache: Bitsets, grid: Grid, place: tuple[float, float], fineness: int, by_points: bool) -> int:
+    """The row of the trips that may be within the tolerance of a place in the plane, or have a vertex there.
 
-    Patches are squares of at most half the tolerance, which fit into the cells.
+    Patches are squares of at most 1 / 2**`fineness` of the tolerance, which fit into the cells.
     """
-    plane = grid.plane
-    x, y = project(plane, vertex, vertex, 0.0)
-    side_m = plane.cell_m / (math.ceil(plane.cell_m / plane.radius_m) * 2)
+    plane, (x, y) = grid.plane, place
+    side_m = plane.cell_m / (math.ceil(plane.cell_m / plane.radius_m) << fineness)
     column, row = math.floor(x / side_m), math.floor(y / side_m)
-    key = cell_key(column, row) + (HEADINGS << 59)
+    key = cell_key(column, row) + ((HEADINGS + fineness) << 59)
     at, unread, x, y = _unread(cache, grid, key, (column + 0.5) * side_m, (row + 0.5) * side_m)
     entries = grid.entries[unread]
     if len(entries):

@@ -1,19 +1,22 @@
 """An upper bound on a stretch's support, far cheaper than the exact count.
 
-A supporter passes within the tolerance of every vertex of the stretch, so it is in the bitset of each
-one's patch. That alone would count the traffic on the other side of the road. But if the stretch
+A supporter passes within the tolerance of every point of the stretch, so it is in the bitset of every
+patch along it. That alone would count the traffic on the other side of the road. But if the stretch
 starts more than the tolerance behind a straight line and ends more than that beyond it, so does a
 supporter, which must therefore cross the line forwards, through a gate near the stretch.
 """
 
 import math
 
-from stream_miner.kernels import Records, Words, inline, leaf, popcount
+from stream_miner.kernels import Record, Records, Words, inline, leaf, popcount
 from stream_miner.miners.routes.bitsets import HEADINGS, Bitsets, gate, gate_size_m, heading_vector, patch
 from stream_miner.miners.routes.grid import Grid, project
 from stream_miner.miners.routes.index import Index
 from stream_miner.miners.routes.match import Reach, Span
 
+_COARSE, _FINE = 1, 3
+_MOST_SAMPLES = 8
+"""For one segment. More seldom remove a further trip."""
 _MOST_LANES = 6
 _SAG_M = 1 / (8 * 6_300_000)
 """Times a chord's length squared: how far the ground can be from it."""
@@ -26,6 +29,11 @@ def _intersect(candidates: Words, bits: Words) -> int:
         candidates[word] &= bits[word]
         count += popcount(candidates[word])
     return count
+
+
+@inline
+def _near(cache: Bitsets, grid: Grid, vertex: Record, reach: Reach) -> int:
+    return patch(cache, grid, project(grid.plane, vertex, vertex, 0.0), _COARSE, reach.by_points)
 
 
 @leaf
@@ -41,12 +49,28 @@ def bound_support(
         candidates[word] = index.alive[word]
     count = 0
     for vertex in range(span.origin, span.goal - 1, -1):
-        count = _intersect(candidates, cache.bits[patch(cache, grid, polyline[vertex], reach.by_points)])
+        count = _intersect(candidates, cache.bits[_near(cache, grid, polyline[vertex], reach)])
         if count <= few:
             return count, vertex
     if _find_crossers(cache, grid, polyline[span.goal : span.origin + 1]):
         count = _intersect(candidates, cache.spare)
     return count, span.goal
+
+
+@leaf
+def tighten(cache: Bitsets, index: Index, stretch: Records, reach: Reach, enough: int) -> int:
+    """Go on from `bound_support` with patches between the vertices, then with small ones, down to `enough`."""
+    grid, candidates, count = index.grid, cache.candidates[: len(index.alive)], 0
+    for fineness in (_COARSE, _FINE):
+        for vertex in range(len(stretch) - 1, -1, -1):
+            a, b = stretch[vertex], stretch[max(vertex - 1, 0)]
+            samples = min(int((a["along_mm"] - b["along_mm"]) / (1000 * reach.radius_m)), _MOST_SAMPLES)
+            for sample in range(int(fineness == _COARSE), 1 if reach.by_points else samples + 1):
+                place = project(grid.plane, a, b, sample / (samples + 1))
+                count = _intersect(candidates, cache.bits[patch(cache, grid, place, fineness, reach.by_points)])
+                if count <= enough:
+                    return count
+    return count
 
 
 @leaf
@@ -56,7 +80,7 @@ def bound_growth(cache: Bitsets, index: Index, polyline: Records, span: Span, re
     for word in range(len(left)):
         left[word] = cache.candidates[word]
     for vertex in range(span.origin + step, span.goal + step, step):
-        if _intersect(left, cache.bits[patch(cache, index.grid, polyline[vertex], reach.by_points)]) < min_support:
+        if _intersect(left, cache.bits[_near(cache, index.grid, polyline[vertex], reach)]) < min_support:
             return vertex - step
     return span.goal
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from stream_miner.kernels import Record, Records, Words, inline, widen
 from stream_miner.miners.routes.bitsets import Bitsets
-from stream_miner.miners.routes.bounds import bound_support
+from stream_miner.miners.routes.bounds import bound_support, tighten
 from stream_miner.miners.routes.grid import locate
 from stream_miner.miners.routes.index import EVERY_ENTRY, NEVER, Index, survey
 from stream_miner.miners.routes.match import Reach, Span
@@ -29,6 +29,8 @@ COUNT = np.dtype(
 
 PERIODS_A_WINDOW = 60
 _PERIODS_DUE = 16
+_WORTH_TIGHTENING = 256
+"""From this `min_support` up, so many stretches share each small patch that its bitset pays."""
 _MOST_NEW_ENTRIES = 300
 """Past this, a new count costs less than the renewal of an old one."""
 
@@ -127,7 +129,13 @@ def infrequent_part(counting: Counting, trip: Records, counts: Records, stretch:
     bound, since = bound_support(cache, trips, trip, backwards, counting.reach, counting.few)
     if bound <= counting.few:
         return _write(counting, trip, counts, Span(since, stretch.goal), bound)
-    bound = presume(trips, trip[stretch.origin : stretch.goal + 1], counting.reach, cache.candidates, cache.spare)
+    vertices = trip[stretch.origin : stretch.goal + 1]
+    if counting.min_support >= _WORTH_TIGHTENING:
+        if bound >= counting.min_support:
+            bound = tighten(cache, trips, vertices, counting.reach, counting.min_support - 1)
+        if bound < counting.min_support:
+            return _write(counting, trip, counts, stretch, bound)
+    bound = presume(trips, vertices, counting.reach, cache.candidates, cache.spare)
     due = np.uint64(0)
     if bound < counting.min_support:
         for line in trips.followers[:bound]:

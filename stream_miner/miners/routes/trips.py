@@ -10,8 +10,8 @@ from stream_miner.miners.routes.proofs import NAMED_BITS, PROOF
 from stream_miner.tracks.geodesy import XYZ
 
 NOTE = np.dtype([("time_ms", "i8"), ("lon", "f8"), ("lat", "f8")])
-TRIP = np.dtype([("key", "i8"), ("object", "i8"), ("oldest_ms", "i8"), ("grew", "i8"), ("shrank", "i8")])
-"""`grew` and `shrank` are the number of the last turn in which it did."""
+TRIP = np.dtype([("key", "i8"), ("object", "i8"), ("oldest_ms", "i8"), ("shrank", "i8")])
+"""`shrank` is the number of the last turn in which it did."""
 
 KEPT_FIX = np.dtype([("trip", "i8"), ("object", "i8"), *XYZ, *NOTE.descr])
 
@@ -65,7 +65,7 @@ class TripWindow:
         slots = np.array([known.setdefault(key, len(known)) for key in keys[bounds[:-1]].tolist()], np.int64)
         rows = self._index.extend(slots, bounds[1:] - bounds[:-1], fixes)
         self.trips, self.named = grown(self.trips, len(known)), grown(self.named, len(known))
-        _annotate(self.index, self.trips, self.notes, fixes, (slots, bounds, rows), self.turn)
+        _annotate(self.index, self.trips, self.notes, fixes, (slots, bounds, rows))
         self.added += len(fixes)
 
     def alive_fixes(self) -> Records:
@@ -96,16 +96,14 @@ class TripWindow:
 
 
 @leaf
-def _annotate(
-    index: Index, trips: Records, notes: Records, fixes: Records, where: tuple[Ints, Ints, Ints], turn: int
-) -> None:
+def _annotate(index: Index, trips: Records, notes: Records, fixes: Records, where: tuple[Ints, Ints, Ints]) -> None:
     slots, bounds, rows = where
     for at in range(len(fixes)):
         note, fix = notes[rows[at]], fixes[at]
         note["time_ms"], note["lon"], note["lat"] = fix["time_ms"], fix["lon"], fix["lat"]
     for at in range(len(slots)):
         trip, fix, line = trips[slots[at]], fixes[bounds[at]], index.store.lines[slots[at]]
-        trip["key"], trip["object"], trip["grew"] = fix["trip"], fix["object"], turn
+        trip["key"], trip["object"] = fix["trip"], fix["object"]
         trip["oldest_ms"] = notes[line["base"] + line["first"]]["time_ms"]
 
 
