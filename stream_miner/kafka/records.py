@@ -1,6 +1,5 @@
 """From one input partition's records to panes and rejections."""
 
-import os
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -24,7 +23,7 @@ from stream_miner.tracks.points import Points
 from stream_miner.tracks.reasons import Reason
 from stream_miner.tracks.texts import TextColumn
 
-_STEP_RECORDS = int(os.environ.get("SR", 700))
+_STEP_RECORDS = 700
 """So few that their objects stay in the processor's cache."""
 
 _KEY, _VALUE, _TIMESTAMP = map(attrgetter, ("key", "value", "timestamp"))
