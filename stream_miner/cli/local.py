@@ -37,13 +37,13 @@ class _Run:
             check_output(out, suffixes, [*files, *config.files])
         self._write_attractiveness = attractiveness_writer(attractiveness, config, [*files, out])
         self._out = out
-        self._findings = Findings(config)
+        self.findings = Findings(config)
         self.tally = Tally()
 
     def events(self, slides: Iterable[Slide], viewer: Viewer, *, moving: bool = True) -> Iterator[Event]:
         for slide in slides:
             count_cleaned(self.tally, slide.accepted, slide.rejected, slide.reasons)
-            self._findings.add(slide.events)
+            self.findings.add(slide.events)
             viewer.show(slide, self.tally, moving=moving)
             yield from slide.events
 
@@ -56,9 +56,9 @@ class _Run:
             EventPrinter().print(events)
 
     def finish(self, points: Points, *, sliding: bool) -> None:
-        self._write_attractiveness(self._findings.standing.values())
+        self._write_attractiveness(self.findings.standing.values())
         say_rows(self.tally, "accepted")
-        self._findings.say(sliding, points)
+        self.findings.say(sliding, points)
 
 
 def mine(logs: list[Path], config_file: Path | None, out: Path | None, attractiveness: Path | None) -> None:
@@ -71,6 +71,8 @@ def mine(logs: list[Path], config_file: Path | None, out: Path | None, attractiv
         viewer.trace(slide.fixes.points)
         run.write(best_first(run.events([slide], viewer, moving=False)), viewer)
         run.finish(points, sliding=False)
+    if run.findings.overloaded:  # its file has no `slide` event to say so, and would pass for one with no patterns
+        sys.exit(1)
 
 
 def replay(

@@ -19,7 +19,7 @@ _LOOSEN = {
     "route": "lower its `min_support` or `min_length`, or raise its `tolerance`",
     "sequence": "lower its `min_support` or enlarge its window; `stream-miner query LOG '[]'` shows the stops",
 }
-_LOOSEN_GROUPS = "lower its `min_members`, `min_tiles`, `min_bins` or `min_places`, or enlarge its `space` or window"
+_LOOSEN_GROUPS = "lower its `min_members` or its other thresholds, or enlarge its `space` or window"
 
 
 def say_rows(tally: Tally, outcome: str) -> None:
@@ -59,6 +59,10 @@ class Findings:
                 if "advice" in properties:
                     self._advice[miner] = properties["advice"]
                     self._counts[miner, "advice"] += 1
+
+    @property
+    def overloaded(self) -> bool:
+        return any(self._counts[name, "overloaded"] for name in self._config.miners)
 
     def say(self, sliding: bool, points: Points | None = None) -> None:
         """With `points`, the log or a stretch of it, a miner that found nothing is told what came closest."""

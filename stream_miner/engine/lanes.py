@@ -133,7 +133,7 @@ class Lanes:
         room = self._settings.max_splits - len(self._newest_ms.keys() - {""})
         for split in sorted(chosen.keys() - self._newest_ms.keys() - {""})[max(room, 0) :]:
             del chosen[split]
-            self._advice = "`split_by` has more values than `max_splits`, and the newest are not mined"
+            self._advice = "`split_by` has more values than `max_splits`, and the further ones are not mined; raise it"
         for split, own in chosen.items():
             if len(own):
                 self._newest_ms[split] = max(self._newest_ms.get(split, NEVER_MS), int(own.points.time_ms.max()))

@@ -5,6 +5,8 @@ import resource
 import orjson
 import pytest
 
+from stream_miner.outputs.logs import write_log
+from stream_miner.simulate import Scenario, Simulation
 from tests.support import run
 
 GOOD = b'{"id":"a","time":1704096000,"lat":41,"lon":-8}\n'
@@ -35,3 +37,13 @@ def test_it_is_refused_within_the_caps(case, tmp_path, monkeypatch):
     run("query", tmp_path / name, "[]")  # compiles
     result = run("query", tmp_path / name, "[]", preexec_fn=cap)
     assert (result.returncode in (0, 2), message in result.stderr) == (True, True), result.stderr
+
+
+def test_mine_fails_if_a_miner_is_overloaded_and_keeps_the_other_patterns(tmp_path):
+    log, config, out = tmp_path / "log.csv", tmp_path / "wide.toml", tmp_path / "out.ndjson"
+    write_log(Simulation(Scenario(vehicles=300, duration_ms=1_800_000)).batches(), log)
+    config.write_text('[miners.wide]\nkind = "convoy"\nspace = "near:5km"\n[miners.close]\nkind = "convoy"\n')
+    done = run("mine", log, "--config", config, "--out", out)
+    assert done.returncode == 1
+    assert "shorten the `near` distance" in done.stderr
+    assert '"miner":"close"' in out.read_text()

@@ -50,7 +50,8 @@ class GroupMiner:
         self._last = LastFixes(NO_FIXES)
         self._relation = Relation()
         min_tiles = max(self._rules.min_tiles, self._rules.min_places, min_bins)
-        self._ranking = Ranking(min_tiles, settings.max_patterns, lambda *sets: self._cores(*sets).last_bins)
+        cure = "shorten the `near` distance in `space`" if near else "raise `min_members`, or use a finer `space`"
+        self._ranking = Ranking(min_tiles, settings.max_patterns, lambda *sets: self._cores(*sets).last_bins, cure)
         self._standing = Standing(Describer(settings, space, bins), bins, self._cores)
         self._window, self._slide_ms = Window(0, 0), config.window.slide_ms
         self._lacking = 0

@@ -28,7 +28,7 @@ class Overloaded(Exception):
 
 
 class Ranking:
-    def __init__(self, min_tiles: int, max_patterns: int, judge: Callable[[Ints, Records], Ints]) -> None:
+    def __init__(self, min_tiles: int, max_patterns: int, judge: Callable[[Ints, Records], Ints], cure: str) -> None:
         """`judge` takes sets' sizes and tiles, and gives each one's last bin as `cores` does."""
         self.closed = ClosedSets()
         self.last_bins = np.empty(0, np.int64)
@@ -38,6 +38,7 @@ class Ranking:
         self._max_patterns = max_patterns
         self._most = max(MOST_SETS, 4 * max_patterns)
         self._judge = judge
+        self._cure = cure
 
     def update(self, relation: Relation, keys: tuple[Ints, Ints], changed: Flags, floor: int) -> None:
         """Bring the kept sets up to date, from `floor` or their own floor up."""
@@ -85,7 +86,7 @@ class Ranking:
 
     def _give_up(self, why: str) -> None:
         self.clear()
-        raise Overloaded(f"the window has {why}; raise `min_members`, or make the tiles smaller")
+        raise Overloaded(f"the window has {why}; {self._cure}")
 
     def _judge_new(self, known: Ints) -> None:
         new = self.closed.sets[len(known) :]
