@@ -127,7 +127,7 @@ def test_local_times_across_a_clock_change_lose_and_double_no_hour(read, order):
         ("id,vehicle,time,lat,lon\n1,a,1,41,-8\n2,a,2,41,-8\n", "log.csv", 'set `input.id = "vehicle"`'),
         ("id,time,lat,lon\na,noon,41,-8\n", "log.csv", "bad_time"),
         (CLEAN.encode("utf-16"), "log.csv", "not UTF-8"),
-        (gzip.compress(CLEAN.encode())[:-9], "log.csv.gz", "cannot be read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "log.csv.gz", "cannot be read"),
         ("id,time,lat,lon\na,03/04/2024 08:00,41,-8\n", "log.csv", "'03/04/2024 08:00'; set `input.time_format`"),
         ("id,time,lat,lon\na,24/03/13 08:00,41,-8\n", "log.csv", "set `input.time_format`"),
         ("id,time,lat,lon\na,13/04/2024 8:00,41,-8\na,04/14/2024 8:00,41,-8\n", "log.csv", "has the day first and"),
