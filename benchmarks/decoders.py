@@ -1,7 +1,7 @@
 """Peers that only read a topic and decode its JSON: `python decoders.py PEER ADDRESS TOPIC COUNT`.
 
 Prints the messages for each CPU-second after the first tenth, and the peak memory in MB. It imports nothing of
-the product, since Quix Streams has an environment of its own.
+the product, since Quix Streams and plain Faust have an environment of their own.
 """
 
 import asyncio

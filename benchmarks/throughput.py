@@ -4,7 +4,6 @@ The worker is timed once its window is full, from one closed slide to a later on
 `python -m benchmarks.throughput [CASE…]`.
 """
 
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -13,10 +12,10 @@ from statistics import median
 from benchmarks.city import MINUTE_MS, bench, city, closed_ms, cpu_s, publish, tables
 from benchmarks.common import print_table, resident_mb, target
 
-QUIX_PYTHON = os.environ.get("QUIX_PYTHON", Path(__file__).parents[1] / ".peers" / "quix" / "bin" / "python")
+PEERS_PYTHON = Path(__file__).parents[1] / ".peers" / "decoders" / "bin" / "python"
 PEERS = {
-    "quix": ("Quix Streams", QUIX_PYTHON, 1_000_000),
-    "faust": ("A plain Faust agent", sys.executable, 60_000),
+    "quix": ("Quix Streams", PEERS_PYTHON, 1_000_000),
+    "faust": ("A plain Faust agent", PEERS_PYTHON, 60_000),
     "aiokafka": ("Bare aiokafka", sys.executable, 2_000_000),
 }
 FROM_MINUTE = 62

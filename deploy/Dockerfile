@@ -1,9 +1,12 @@
 # From the project's root: docker build --file deploy/Dockerfile --tag stream-miner:0.1.0 .
-FROM python:3.11-slim-bookworm
+# FROM cannot read a file, so the build checks this against .python-version.
+ARG PYTHON=3.14
+FROM python:${PYTHON}-slim-trixie
 
 RUN useradd --uid 10001 --create-home miner
 WORKDIR /opt/stream-miner
-COPY pyproject.toml constraints.txt README.md ./
+COPY .python-version pyproject.toml constraints.txt README.md ./
+RUN "python$(cat .python-version)" --version
 COPY stream_miner stream_miner
 RUN pip install --no-cache-dir --constraint constraints.txt '.[feeds]'
 

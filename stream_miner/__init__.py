@@ -5,7 +5,7 @@
 
 from collections.abc import Callable
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from stream_miner.errors import InputError, ServiceError
 
@@ -40,8 +40,6 @@ _HOMES = {
     "outputs.events": ("Event",),
 }
 
-_F = TypeVar("_F", bound=Callable[..., Any])
-
 
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
 
@@ -57,7 +55,7 @@ def __dir__() -> list[str]:
     return __all__
 
 
-def register_function(function: _F, name: str | None = None) -> _F:
+def register_function[F: Callable[..., Any]](function: F, name: str | None = None) -> F:
     """Make a function callable in the queries of configurations that are loaded afterwards. Also a decorator.
 
     It gets the attribute's value and then the further arguments, and must always give the same answer for them.

@@ -1,7 +1,7 @@
 """The decorators that compile hot loops, and the array types that they share."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -11,32 +11,30 @@ from numpy.typing import NDArray
 
 from stream_miner.caching import keep_compiled
 
-Ints = NDArray[np.int64]
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
-Words = NDArray[np.uint64]
-Records = NDArray[Any]
-Record = Any
-
-_F = TypeVar("_F", bound=Callable[..., Any])
+type Ints = NDArray[np.int64]
+type Floats = NDArray[np.float64]
+type Flags = NDArray[np.bool_]
+type Words = NDArray[np.uint64]
+type Records = NDArray[Any]
+type Record = Any
 
 
-def _compile(function: _F, **options: Any) -> _F:
+def _compile[F: Callable[..., Any]](function: F, **options: Any) -> F:
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     if compiled is not function:  # NUMBA_DISABLE_JIT leaves the function as it is
         keep_compiled(compiled, function)
         # Left to itself, numba compiles a kernel again for each constant that another one passes to it.
         resolve = compiled.get_call_template
         compiled.get_call_template = lambda types, named: resolve(tuple(map(numba.types.unliteral, types)), named)
-    return cast(_F, compiled)
+    return cast(F, compiled)
 
 
-def kernel(function: _F) -> _F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that may allocate arrays."""
     return _compile(function, _nrt=True)
 
 
-def leaf(function: _F) -> _F:
+def leaf[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that allocates nothing and returns no array.
 
     It skips reference counting, which otherwise costs an atomic operation for each array of each call.
@@ -44,15 +42,15 @@ def leaf(function: _F) -> _F:
     return _compile(function, _nrt=False)
 
 
-def inline(function: _F) -> _F:
+def inline[F: Callable[..., Any]](function: F) -> F:
     """A `leaf` that is compiled into each caller, for a step of a hot loop. From Python it is not compiled.
 
     Only a `leaf` may take an array from it: a `kernel` would release a reference that was never counted.
     """
-    return cast(_F, register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function))
+    return cast(F, register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function))
 
 
-def vectorised(function: _F) -> _F:
+def vectorised[F: Callable[..., Any]](function: F) -> F:
     """A `leaf` whose floating-point steps may be reordered. Only for a filter that has a margin."""
     return _compile(function, _nrt=False, fastmath=True)
 

@@ -5,6 +5,7 @@ Maven fetches Kafka's own jars once, into `.kafka/`. Run this file to keep a bro
 
 import base64
 import hashlib
+import re
 import shutil
 import signal
 import socket
@@ -21,9 +22,18 @@ _START_TIMEOUT_S = 90
 
 def missing_tools() -> str | None:
     """What to install, if anything."""
-    if shutil.which("java") and shutil.which("mvn"):
+    if _version_of("java") >= (25,) and _version_of("mvn") >= (3, 10):
         return None
-    return "a local Kafka needs Java 17 or later and Maven (Debian: apt-get install default-jre-headless maven)"
+    return "a local Kafka needs Java 25 and Maven 3.10, or later, as `java` and `mvn`"
+
+
+def _version_of(program: str) -> tuple[int, ...]:
+    """Empty if it is absent."""
+    if not shutil.which(program):
+        return ()
+    said = subprocess.run([program, "--version"], capture_output=True, text=True, check=False).stdout
+    found = re.search(r" (\d+(?:\.\d+)*)", said)
+    return tuple(map(int, found[1].split("."))) if found else ()
 
 
 def free_port() -> int:
@@ -103,7 +113,7 @@ class Broker:
             self.process.kill()
             self.process.wait()
 
-    def __enter__(self) -> "Broker":
+    def __enter__(self) -> Broker:
         self.start()
         return self
 

@@ -1,6 +1,6 @@
 """Mines one excerpt again and again with other settings, until its time is up."""
 
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from stream_miner.engine.logs import log_span, replay_points
 from stream_miner.miners.interface import Json
 from stream_miner.tracks.points import FOREVER_MS, NO_TRIP
 from stream_miner.tracks.trips import Tracks, cut_trips
-
-Settings = TypeVar("Settings", bound=MinerSettings)
 
 
 class OutOfTime(Exception):
@@ -82,7 +80,7 @@ class Probe:
     def _with(self, settings: MinerSettings) -> Config:
         return self.config.model_copy(update={"miners": {"probe": settings}})
 
-    def changed(self, settings: Settings, **fields: Any) -> Settings:
+    def changed[Settings: MinerSettings](self, settings: Settings, **fields: Any) -> Settings:
         copy = settings.model_copy(update=fields)
         if isinstance(copy, SequenceSettings) and fields.keys() & {"radius_m", "query"}:
             from stream_miner.query import compile_query

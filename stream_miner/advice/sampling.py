@@ -28,7 +28,7 @@ class Sampling:
     """These two are of the steps on the move."""
 
     @classmethod
-    def of(cls, points: Points) -> "Sampling":
+    def of(cls, points: Points) -> Sampling:
         """`points` are in time order."""
         objects = points.id.keys
         order = np.argsort(objects, kind="stable")

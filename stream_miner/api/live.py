@@ -11,7 +11,7 @@ from stream_miner.outputs.events import Event
 
 async def subscribe(
     config: ConfigSource = None, *, miner: str | None = None, from_beginning: bool = False, follow: bool = True
-) -> AsyncGenerator[Event, None]:
+) -> AsyncGenerator[Event]:
     """The standing patterns and then each change, or with `from_beginning` every event that Kafka has.
 
     `miner` keeps one miner's events. Without `follow` it ends with what was published when it began.

@@ -30,8 +30,8 @@ class _Trajectories(Protocol):
     def to_point_gdf(self) -> Any: ...
 
 
-Log = str | os.PathLike[str]
-Data = Log | Sequence[Log] | _ArrowTable | _LazyTable | _Trajectories
+type Log = str | os.PathLike[str]
+type Data = Log | Sequence[Log] | _ArrowTable | _LazyTable | _Trajectories
 
 
 def mine(data: Data, config: ConfigSource = None) -> Patterns:
@@ -76,7 +76,7 @@ def replay(data: Data, config: ConfigSource = None) -> Replay:
     else:  # read here and not at the first event, so that a bad log raises where it is named
         slides = replay_log(files.enter_context(open_logs(paths, loaded, tally)), loaded)
 
-    def events() -> Generator[Event, None, None]:
+    def events() -> Generator[Event]:
         with files:
             for slide in slides:
                 yield from _counted(slide, tally)

@@ -21,7 +21,7 @@ class RejectionWarning(UserWarning):
     """So many rows were rejected that a setting is probably wrong."""
 
 
-def to_geopandas(events: Iterable[Event]) -> "GeoDataFrame":
+def to_geopandas(events: Iterable[Event]) -> GeoDataFrame:
     """A row for each event but `slide`, in WGS 84, with a column for `id` and for each property."""
     frame = geopandas().GeoDataFrame
     import pandas
@@ -107,7 +107,7 @@ class Patterns(_Accounted, Sequence[Event]):
     def __geo_interface__(self) -> dict[str, Any]:
         return {"type": "FeatureCollection", "features": list(self)}
 
-    def to_geopandas(self) -> "GeoDataFrame":
+    def to_geopandas(self) -> GeoDataFrame:
         """A row for each pattern."""
         return to_geopandas(self)
 
@@ -115,7 +115,7 @@ class Patterns(_Accounted, Sequence[Event]):
 class Replay(_Accounted, Iterator[Event]):
     """The events of a sliding window, mined as they are asked for. The counts grow as it goes."""
 
-    def __init__(self, events: Generator[Event, None, None], tally: Tally) -> None:
+    def __init__(self, events: Generator[Event], tally: Tally) -> None:
         super().__init__(tally)
         self._events = events
         self._open = True
@@ -140,6 +140,6 @@ class Replay(_Accounted, Iterator[Event]):
         self._open = False
         self._events.close()
 
-    def to_geopandas(self) -> "GeoDataFrame":
+    def to_geopandas(self) -> GeoDataFrame:
         """Run to the end, with a row for each event but `slide` that has not been read yet."""
         return to_geopandas(self)

@@ -5,7 +5,7 @@ import logging
 import sys
 import time
 from collections.abc import Coroutine
-from typing import Any, TypeVar
+from typing import Any
 
 import orjson
 
@@ -15,7 +15,6 @@ from stream_miner.tracks.window import format_time
 
 log = logging.getLogger("stream_miner.worker")
 
-_T = TypeVar("_T")
 _OUTAGE = "A Kafka broker cannot be reached. Waiting for it to return."
 
 
@@ -54,7 +53,7 @@ class _OutageNotice(logging.Handler):
             log.warning(_OUTAGE)
 
 
-def run_kafka(work: Coroutine[Any, Any, _T]) -> _T:
+def run_kafka[T](work: Coroutine[Any, Any, T]) -> T:
     """Run a command's coroutine, with Kafka's errors as ours and without its chatter."""
     logging.getLogger("aiokafka").handlers = [_OutageNotice()]
     logging.getLogger("aiokafka").propagate = False

@@ -47,7 +47,7 @@ def publish(logs: list[Path], config_file: Path | None, speed: float | None) -> 
     say_rows(tally, f"published to {Topics.of(config).points}")
 
 
-def publish_log(opened: "OrderedLog", config: Config, speed: float | None) -> None:
+def publish_log(opened: OrderedLog, config: Config, speed: float | None) -> None:
     from stream_miner.kafka import publishing
 
     with progress_bar("Publishing", opened.count) as done:

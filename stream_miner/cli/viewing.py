@@ -33,7 +33,7 @@ class Serving(NamedTuple):
 
 
 @contextmanager
-def served(board: "Board", serving: Serving) -> Iterator[None]:
+def served(board: Board, serving: Serving) -> Iterator[None]:
     """Serves the board within the block."""
     from stream_miner.web.page import Basemap
     from stream_miner.web.server import serve
@@ -64,7 +64,7 @@ def wait_for_ctrl_c() -> None:
 class Viewer:
     """Shows slides on some boards. If one of them is a replay, it keeps that one's pace and obeys its pause button."""
 
-    def __init__(self, boards: list["Board"]) -> None:
+    def __init__(self, boards: list[Board]) -> None:
         self.boards = boards
         self._paced = next((board for board in boards if board.mode == "replay"), None)
         self._step_s = self._due_s = 0.0
@@ -96,7 +96,7 @@ class Viewer:
             board.show(slide.events, slide.fixes.points if moving else None)
             board.report(accepted=tally.accepted, rejected=rejected)
 
-    def _keep_pace(self, board: "Board", slide: Slide) -> None:
+    def _keep_pace(self, board: Board, slide: Slide) -> None:
         # Nobody wants to watch the first window fill, so there is no waiting before the first pattern.
         if slide.end_ms < self._hurry_until_ms and any(
             event["properties"]["event"] != "slide" for event in slide.events

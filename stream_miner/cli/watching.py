@@ -10,7 +10,6 @@ import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 
 from stream_miner.advice.spelling import as_toml
 from stream_miner.cli.display import say
@@ -28,7 +27,6 @@ from stream_miner.outputs.events import Event
 from stream_miner.tracks.points import Points
 from stream_miner.web.board import Board
 
-_T = TypeVar("_T")
 _TICK_S = 1.0
 _WORKER_STOPS_WITHIN_S = 15
 
@@ -74,7 +72,7 @@ async def _follow(config: Config, board: Board, go_on: Callable[[], bool]) -> No
     events: list[Event] = []
     points: list[Points] = []
 
-    async def drain(source: AsyncIterator[_T], take: Callable[[_T], None]) -> None:
+    async def drain[T](source: AsyncIterator[T], take: Callable[[T], None]) -> None:
         async for item in source:
             take(item)
 
@@ -98,7 +96,7 @@ async def _follow(config: Config, board: Board, go_on: Callable[[], bool]) -> No
 
 
 @contextmanager
-def _following(config: Config, board: Board, worker: "subprocess.Popen[bytes]") -> Iterator[None]:
+def _following(config: Config, board: Board, worker: subprocess.Popen[bytes]) -> Iterator[None]:
     """Follows the topics in a thread. If that fails, or the worker does, the block ends with the error."""
     ending, errors = threading.Event(), []
 
@@ -124,7 +122,7 @@ def _following(config: Config, board: Board, worker: "subprocess.Popen[bytes]") 
 
 
 @contextmanager
-def _worker(config_file: Path, name: str) -> Iterator["subprocess.Popen[bytes]"]:
+def _worker(config_file: Path, name: str) -> Iterator[subprocess.Popen[bytes]]:
     command = [sys.executable, "-m", "stream_miner", "worker", "--config", str(config_file)]
     # In a session of its own, so that Ctrl-C reaches only us, and the replay's end marks go out before it stops.
     worker = subprocess.Popen(command, env={**os.environ, "STREAM_MINER_NAME": name}, start_new_session=True)

@@ -15,7 +15,7 @@ from stream_miner.config.section import Section
 from stream_miner.config.settings import Config
 from stream_miner.errors import InputError
 
-ConfigSource = Config | Mapping[str, Any] | Path | str | None
+type ConfigSource = Config | Mapping[str, Any] | Path | str | None
 
 
 def load_config(source: ConfigSource = None) -> Config:

@@ -22,7 +22,7 @@ _DEFAULT_MINERS = {"routes": {"kind": "route"}, "convoys": {"kind": "convoy"}}
 def _known_zone(name: str) -> str:
     try:
         ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         raise ValueError(f'{name!r} is not an IANA time zone, such as "Europe/Lisbon"') from None
     return name
 
@@ -79,7 +79,7 @@ class Config(BaseSettings):
         return env_settings, init_settings
 
     @classmethod
-    def of(cls, tables: dict[str, Any]) -> "Config":
+    def of(cls, tables: dict[str, Any]) -> Config:
         """From the tables of a TOML file. Without `miners`, the default miners run."""
         return cls(**{"miners": _DEFAULT_MINERS, **tables})
 

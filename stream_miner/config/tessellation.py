@@ -18,7 +18,7 @@ class SpaceSpec:
     layer: str = ""
 
     @classmethod
-    def parse(cls, value: object) -> "SpaceSpec":
+    def parse(cls, value: object) -> SpaceSpec:
         kind, _, rest = str(value).partition(":")
         if kind == "h3" and rest.isdecimal() and int(rest) <= 13:
             return cls(kind, int(rest))
@@ -36,7 +36,7 @@ class BinSpec:
     """0 for absolute bins; else a day or a week, after which they wrap round."""
 
     @classmethod
-    def parse(cls, value: object) -> "BinSpec":
+    def parse(cls, value: object) -> BinSpec:
         period, _, size = str(value).rpartition(":")
         if period not in _PERIODS_MS:
             raise ValueError(f'{value!r} must be like "5min", "daily:4h" or "weekly:1h"')

@@ -57,7 +57,7 @@ class Threshold:
     share: Fraction = Fraction(0)
 
     @classmethod
-    def parse(cls, value: object) -> "Threshold":
+    def parse(cls, value: object) -> Threshold:
         found = _QUANTITY.fullmatch(str(value))
         if found and found[2] == "%" and 0 < Fraction(found[1]) <= 100:
             return cls(share=Fraction(found[1]) / 100)

@@ -17,7 +17,7 @@ from stream_miner.tracks.points import NEVER_MS, NO_FIXES, Fixes
 from stream_miner.tracks.selection import RUN, select
 from stream_miner.tracks.window import Window
 
-Owns = Callable[[str, str], bool]
+type Owns = Callable[[str, str], bool]
 """Whether a miner's split is mined here. The answer for a pair must never change."""
 
 

@@ -3,17 +3,13 @@
 import os
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-_T = TypeVar("_T")
-_R = TypeVar("_R")
 
 _CORES = os.cpu_count() or 1
 _WORTH_A_THREAD = 2000
 """New points. With fewer, a miner's time is mostly Python's."""
 
 
-def side_by_side(work: Callable[[_T], _R], miners: Collection[_T], points: int) -> list[_R]:
+def side_by_side[T, R](work: Callable[[T], R], miners: Collection[T], points: int) -> list[R]:
     threads = min(len(miners), _CORES)
     if threads < 2 or points < _WORTH_A_THREAD:
         return list(map(work, miners))

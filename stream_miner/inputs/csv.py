@@ -6,7 +6,7 @@ it is read again in full, and only text with a stray quote is read line by line.
 
 import csv
 from collections.abc import Callable, Iterator, Sequence
-from typing import IO, Generic, NamedTuple, TypeVar
+from typing import IO, NamedTuple
 
 import polars as pl
 
@@ -26,7 +26,6 @@ HEAD_LINES = 50
 _SURPLUS = "stream-miner surplus"
 _MAX_CELLS = 20_000_000
 _LINES_A_VALUE = 100
-_Verdict = TypeVar("_Verdict")
 
 
 class Dialect(NamedTuple):
@@ -34,10 +33,10 @@ class Dialect(NamedTuple):
     columns: tuple[str, ...]
 
 
-class Header(NamedTuple, Generic[_Verdict]):
+class Header[Verdict](NamedTuple):
     dialect: Dialect
     line: int
-    verdict: _Verdict
+    verdict: Verdict
 
 
 def read_csv(file: IO[bytes], check_header: Callable[[list[str]], object]) -> pl.DataFrame:
@@ -77,7 +76,7 @@ def split(line: str, separator: str) -> list[str]:
     return [value.strip() for value in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
 
 
-def find_header(lines: list[str], check_header: Callable[[list[str]], _Verdict]) -> Header[_Verdict]:
+def find_header[Verdict](lines: list[str], check_header: Callable[[list[str]], Verdict]) -> Header[Verdict]:
     """The first line for which `check_header` raises no error, with whichever separator."""
     problems = []
     for number, line in enumerate(lines, 1):

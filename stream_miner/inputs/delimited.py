@@ -77,7 +77,7 @@ class DelimitedReader:
         starts, longest = [0], None
         if len(pieces) > 1:
             starts = list(accumulate((piece.body.count("\n") for piece in pieces), initial=0))
-            longest = max(map(range, starts, starts[1:]), key=len)
+            longest = max(map(range, starts[:-1], starts[1:], strict=True), key=len)
 
         def place(line: int) -> str:
             number = bisect_right(starts, line) - 1

@@ -62,7 +62,7 @@ class Projection:
         try:
             source = CRS(crs)
             self._transformer = Transformer.from_crs(source, "EPSG:4326", always_xy=True)
-        except (ProjError, TypeError, ValueError):
+        except ProjError, TypeError, ValueError:
             raise InputError(f"cannot convert from the CRS {str(crs)[:80]!r}; set `input.crs`") from None
         self.name: str = source.name
         self.projected: bool = source.is_projected

@@ -30,7 +30,7 @@ _LINE_SUFFIXES = (".ndjson", ".jsonl", ".geojsonl", ".geojsons")
 _RECORD_SEPARATOR = "\x1e"
 _STRING_OR_NAN = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|NaN|-?Infinity', re.S)
 
-_Item = tuple[int, Record | Reason]
+type _Item = tuple[int, Record | Reason]
 """A line's number, or a record's in a document; and the record, or why there is none."""
 
 
@@ -71,7 +71,7 @@ def read_json(source: Source, reading: Reading) -> Iterator[Rows]:
         yield Rows(source.name, table, layout, lambda number: f"{source.name} {unit} {number}")
 
 
-def _next_batch(items: Iterator[_Item], finder: "_Finder") -> list[_Item]:
+def _next_batch(items: Iterator[_Item], finder: _Finder) -> list[_Item]:
     """Shorter where records are wide or long, so that it takes a bounded memory."""
     batch, fields, limit_bytes = [], 0, finder.read_bytes + _BYTES_A_TABLE
     for item in islice(items, ROWS_A_TABLE):

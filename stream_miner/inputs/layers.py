@@ -18,7 +18,7 @@ from stream_miner.inputs.csv import LINE, read_csv
 from stream_miner.inputs.names import column_for, find
 from stream_miner.inputs.table import REASON, numbers
 
-_Read = tuple[Any, dict[str, list[Any]], Any]
+type _Read = tuple[Any, dict[str, list[Any]], Any]
 """Geometries, attributes, and the CRS if the file has one."""
 
 

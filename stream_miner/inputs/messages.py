@@ -26,7 +26,7 @@ from stream_miner.tracks.reasons import Reason
 
 __all__ = ["MAX_MESSAGE_BYTES", "Decoded", "MessageDecoder", "Rejection", "message_format_of", "read_message_file"]
 
-Keys = Sequence[bytes | None]
+type Keys = Sequence[bytes | None]
 
 
 class Rejection(NamedTuple):

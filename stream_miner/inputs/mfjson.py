@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-Path = tuple[Any, Any]
+type Path = tuple[Any, Any]
 """A line's positions, and its times."""
 
 

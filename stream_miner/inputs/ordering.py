@@ -38,7 +38,7 @@ class _Block(NamedTuple):
     load: Callable[[], Points]
 
     @classmethod
-    def of(cls, points: Points, load: Callable[[], Points] | None = None) -> "_Block":
+    def of(cls, points: Points, load: Callable[[], Points] | None = None) -> _Block:
         return cls(int(points.time_ms[0]), int(points.time_ms[-1]), len(points), load or (lambda: points))
 
 
@@ -178,7 +178,7 @@ def _load(path: Path) -> Points:
     with path.open("rb") as file:
         texts, time_ms, lat, lon, codes = (np.load(file) for _ in range(5))
     names, values = orjson.loads(texts.tobytes())
-    ids, trips, *attributes = map(TextColumn, codes, values)
+    ids, trips, *attributes = map(TextColumn, codes, values, strict=True)
     return Points(ids, time_ms, lat, lon, trips, dict(zip(names, attributes, strict=True)))
 
 

@@ -68,6 +68,6 @@ def _layout(file: Any, reading: Reading) -> Layout:
         metadata = orjson.loads(geo)
         column = schema.field(metadata["primary_column"]).name
         crs = metadata["columns"][column].get("crs")
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except ValueError, LookupError, TypeError, AttributeError:
         raise InputError("its GeoParquet metadata is damaged; set `input.lat` and `input.lon`") from None
     return replace(with_geometry(layout, column), format=layout.format.replace("Parquet", "GeoParquet"), crs=crs)

@@ -8,7 +8,7 @@ import polars as pl
 from stream_miner.inputs.names import candidates, find
 from stream_miner.inputs.wire.fields import Fields, Path, json_text
 
-Record = dict[str, Any]
+type Record = dict[str, Any]
 
 MAX_DEPTH = 8
 """How far down points, and their fields, are looked for."""

@@ -11,6 +11,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from compression import zstd
 from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import IO, NamedTuple
@@ -20,7 +21,7 @@ import polars as pl
 from stream_miner.errors import InputError
 from stream_miner.inputs.streams import HEAD_BYTES, CountedFile, Rejoined, decompressed, is_on_disk, members
 
-Progress = Callable[[int, int], None]
+type Progress = Callable[[int, int], None]
 """Called with the bytes read and the bytes in all, both as stored."""
 
 MAX_WRAPPINGS = 4
@@ -32,7 +33,8 @@ _LOG_SUFFIXES = (
     *(".json", ".ndjson", ".jsonl", ".geojson", ".geojsonl", ".geojsons", ".mfjson", ".rec", ".pb", ".nmea", ".ais"),
 )
 _UNREADABLE = (
-    *(OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile),
+    *(OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError, zstd.ZstdError),
+    *(tarfile.TarError, zipfile.BadZipFile),
     *(pl.exceptions.PolarsError, pl.exceptions.PanicException),
 )
 

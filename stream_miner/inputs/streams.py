@@ -9,6 +9,7 @@ import tarfile
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
+from compression import zstd
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -26,9 +27,7 @@ def decompressed(head: bytes, file: IO[bytes]) -> Any:
     if head.startswith(b"\xfd7zXZ\0"):
         return lzma.open(file)
     if head.startswith(b"\x28\xb5\x2f\xfd"):
-        import pyarrow  # unlike `zstandard`, it reports a stream that is cut short
-
-        return pyarrow.CompressedInputStream(file, "zstd")
+        return zstd.open(file)
     return None
 
 
@@ -51,7 +50,7 @@ class _StrictMember(tarfile.TarInfo):
     """`tarfile` takes a damaged or missing header for the archive's end, and so would drop the rest unsaid."""
 
     @classmethod
-    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> "_StrictMember":
+    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> _StrictMember:
         try:
             return super().frombuf(buf, encoding, errors)
         except tarfile.HeaderError:

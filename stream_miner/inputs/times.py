@@ -15,7 +15,7 @@ _HOUR_MS = 3_600_000
 _SPREADSHEET_EPOCH_DAYS = 25_569
 _MAX_SHAPES, _MAX_SPELLINGS = 1000, 40
 
-_Reading = tuple[Callable[[pl.Series], pl.Series], bool]
+type _Reading = tuple[Callable[[pl.Series], pl.Series], bool]
 """A way to read values as milliseconds, and whether it gives wall-clock times."""
 
 

@@ -22,7 +22,7 @@ class Unopened:
         self.is_transactional, self.base_offset = batch.is_transactional, batch.base_offset
         self.next_offset, self.offset = batch.next_offset, batch.next_offset - 1
 
-    def __iter__(self) -> Iterator["Unopened"]:
+    def __iter__(self) -> Iterator[Unopened]:
         return iter((self,))
 
 

@@ -8,9 +8,9 @@ Each is compressed and cut into chunks keyed `NAME/NUMBER`. A commit writes all 
 """
 
 from collections.abc import Iterator
+from compression import zstd
 from typing import Any, NamedTuple
 
-import zstandard
 from aiokafka import TopicPartition
 from xxhash import xxh3_64_intdigest
 
@@ -24,6 +24,10 @@ from stream_miner.miners.interface import Json
 from stream_miner.tracks.points import NEVER_MS
 
 _SNAPSHOTS_A_WINDOW = 4
+_COMPRESSION: dict[int, int] = {
+    zstd.CompressionParameter.compression_level: 1,
+    zstd.CompressionParameter.checksum_flag: 1,
+}
 
 
 class Position(NamedTuple):
@@ -109,8 +113,8 @@ class Checkpoints:
     def _unpack(self, chunks: dict[str, list[bytes]], name: str) -> Any:
         what = f"the checkpoint {name!r} in {self._partition.topic}"
         try:
-            return unpack(zstandard.decompress(b"".join(chunks.get(name, []))), what)
-        except zstandard.ZstdError:
+            return unpack(zstd.decompress(b"".join(chunks.get(name, []))), what)
+        except zstd.ZstdError:
             raise ServiceError(
                 f"{what} is missing or damaged; the topic must be compacted, never deleted from"
             ) from None
@@ -134,7 +138,7 @@ class Checkpoints:
 
 
 def _compressed(value: Any) -> bytes:
-    return zstandard.ZstdCompressor(level=1, write_checksum=True).compress(pack(value))
+    return zstd.compress(pack(value), options=_COMPRESSION)
 
 
 def _name(snapshot: Position) -> str:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterable
 from concurrent import futures
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from aiokafka import TopicPartition
 
@@ -19,7 +19,6 @@ from stream_miner.kafka.placement import Placement
 from stream_miner.kafka.topics import Topics
 from stream_miner.kafka.transactions import Owner
 
-_T = TypeVar("_T")
 _SHORT_STEP_S, _GIVE_WAY_S = 0.15, 1.0
 _FULL_OFFSETS = 20_000
 _FULL_BYTES = 2 << 20
@@ -50,10 +49,10 @@ class Shared:
 class Work(Protocol):
     """An agent's work on one partition. It outlives a rebalance that gives the partition back."""
 
-    async def restore(self, claim: "Claim") -> int:
+    async def restore(self, claim: Claim) -> int:
         """Take up what the last owner committed. Returns the offset to read from."""
 
-    async def process(self, fetch: Fetch, claim: "Claim") -> None: ...
+    async def process(self, fetch: Fetch, claim: Claim) -> None: ...
 
 
 class Released(Exception):
@@ -100,7 +99,7 @@ class Claim:
     async def commit(self, messages: Iterable[Message], offset: int) -> None:
         await self._owner.commit(messages, offset)
 
-    async def compute(self, step: Callable[..., _T], *arguments: Any) -> _T:
+    async def compute[T](self, step: Callable[..., T], *arguments: Any) -> T:
         """Run a step in this partition's thread, where a long one holds up nothing else.
 
         The event loop stands still for a short one. Two threads that both run Python pass its lock to and fro

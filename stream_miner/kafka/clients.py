@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterat
 from contextlib import asynccontextmanager, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import KafkaConnectionError, KafkaError, KafkaTimeoutError, NodeNotReadyError, RequestTimedOutError
@@ -14,10 +14,9 @@ from aiokafka.errors import KafkaConnectionError, KafkaError, KafkaTimeoutError,
 from stream_miner.config import Config
 from stream_miner.errors import InputError, ServiceError
 
-Record = Any
+type Record = Any
 """One of aiokafka's records. In a worker's fetches it has only `offset`, `timestamp`, `key` and `value`."""
 
-_T = TypeVar("_T")
 
 FETCH_BYTES = 4 << 20
 
@@ -26,12 +25,12 @@ class Unreachable(ServiceError):
     """No broker answered."""
 
 
-async def patiently(attempt: Callable[[], Awaitable[_T]], go_on: Callable[[], None] = lambda: None) -> _T:
+async def patiently[T](attempt: Callable[[], Awaitable[T]], go_on: Callable[[], None] = lambda: None) -> T:
     """Repeat something that changes nothing until a broker answers, or until `go_on` raises."""
     while True:
         try:
             return await attempt()
-        except (Unreachable, KafkaConnectionError, KafkaTimeoutError, NodeNotReadyError, RequestTimedOutError):
+        except Unreachable, KafkaConnectionError, KafkaTimeoutError, NodeNotReadyError, RequestTimedOutError:
             await asyncio.sleep(1)
             go_on()
 

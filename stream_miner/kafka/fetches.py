@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 import aiokafka
 from aiokafka import TopicPartition
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
-from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 
 from stream_miner.kafka.batches import Buffer, Unopened
+from stream_miner.kafka.bridge import driver
 from stream_miner.kafka.clients import Record, close
 
 _LINGER_S = 0.04

@@ -21,7 +21,7 @@ from stream_miner.tracks.texts import text_key
 
 MAX_DEALT = 256
 
-Lane = tuple[str, str]
+type Lane = tuple[str, str]
 """A miner and a split, which is "" for the points that have none."""
 
 

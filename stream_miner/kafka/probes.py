@@ -12,7 +12,7 @@ from stream_miner.listening import listen
 
 DEFAULT_PORT = 9464
 
-Check = Callable[[], str | None]
+type Check = Callable[[], str | None]
 """Says what is wrong, if anything."""
 
 log = logging.getLogger("stream_miner.worker")

@@ -14,7 +14,7 @@ from stream_miner.outputs.events import Event
 
 async def subscribe(
     config: Config, *, miner: str | None = None, from_beginning: bool = False, follow: bool = True
-) -> AsyncGenerator[list[Event], None]:
+) -> AsyncGenerator[list[Event]]:
     """Batches of events: the standing patterns and then each change, or else every event that Kafka has."""
     if miner is not None and miner not in config.miners:
         raise InputError(f"there is no miner {miner!r}; the configured miners are {', '.join(config.miners)}")

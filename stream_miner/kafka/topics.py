@@ -27,7 +27,7 @@ class Topics:
     rejected: str
 
     @classmethod
-    def of(cls, config: Config) -> "Topics":
+    def of(cls, config: Config) -> Topics:
         return cls(*(f"{config.name}.{kind}" for kind in ("points", *OWN_TOPICS)))
 
 

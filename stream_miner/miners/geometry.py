@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from stream_miner.miners.interface import Json
 
-Position = list[float]
+type Position = list[float]
 
 
 def line_geometry(positions: list[Position]) -> Json:

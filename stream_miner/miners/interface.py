@@ -11,7 +11,7 @@ from stream_miner.kernels import Ints, Records
 from stream_miner.tracks.points import Fixes
 from stream_miner.tracks.window import Window
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 
 def pattern_key(identity: bytes) -> str:

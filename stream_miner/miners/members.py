@@ -9,7 +9,7 @@ from stream_miner.tracks.points import NO_TRIP, Fixes
 from stream_miner.tracks.texts import Texts
 from stream_miner.tracks.window import format_time
 
-MemberKind = Literal["object", "trip"]
+type MemberKind = Literal["object", "trip"]
 
 
 def with_members(fixes: Fixes, kind: MemberKind, oldest_ms: int) -> Fixes:

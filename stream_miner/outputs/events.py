@@ -17,7 +17,7 @@ MAX_LIST, MAX_LIST_BYTES = 5000, 350_000
 _SHORT_LIST = 3
 """So few items are not worth measuring."""
 
-Event = dict[str, Any]
+type Event = dict[str, Any]
 """A GeoJSON Feature. Events share their geometry and lists, so treat them as read-only."""
 
 

@@ -33,7 +33,7 @@ def read_events(path: Path) -> Iterator[Event]:
                     yield _checked(orjson.loads(line))
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
-    except (ValueError, LookupError, TypeError, shapely.errors.GEOSException):
+    except ValueError, LookupError, TypeError, shapely.errors.GEOSException:
         raise InputError(f"{where}: not an event of version {EVENT_VERSION}; {_CURE}") from None
 
 

@@ -114,7 +114,9 @@ class Query:
             masks, held = zip(*map(self._judge_place, places.tolist()), strict=True)
             failed, values = np.array(masks, np.int64)[which], np.array(held).reshape(len(places), uses)[which]
         if len(stops) and self._of_time.tests:
-            masks, held = zip(*map(self._time, stops["ts_ms"].tolist(), stops["tf_ms"].tolist()), strict=True)
+            masks, held = zip(
+                *map(self._time, stops["ts_ms"].tolist(), stops["tf_ms"].tolist(), strict=True), strict=True
+            )
             failed, values = failed | np.array(masks, np.int64), values + np.array(held).reshape(len(stops), uses)
         return ~failed, values
 

@@ -12,7 +12,7 @@ from stream_miner.errors import InputError
 MAX_LENGTH = 20_000
 MAX_DEPTH = 40
 
-Node = Any
+type Node = Any
 """A `lark.Tree`. The grammar below says which of its children are tokens and which are trees."""
 
 _GRAMMAR = r"""

@@ -15,9 +15,9 @@ from stream_miner.query.values import compare, literal, operator_of
 
 MAX_ROWS = 5_000_000
 
-Table = dict[str, Any]
+type Table = dict[str, Any]
 """Arrays of objects, by column."""
-_Rows = dict[str, Ints]
+type _Rows = dict[str, Ints]
 
 _PREDICATES = {
     **{name: name for name in ("intersects", "contains", "within", "touches", "crosses", "overlaps", "disjoint")},

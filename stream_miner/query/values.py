@@ -37,7 +37,7 @@ def literal(token: Token) -> str | float:
 def as_number(value: Any) -> float | None:
     try:
         return number if math.isfinite(number := float(value)) else None
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
 
 
@@ -98,6 +98,6 @@ def time_literal(name: str, token: Token, zone: ZoneInfo) -> Any:
         if kind == "duration":
             return timedelta(milliseconds=parse_duration_ms(text))
         return date.fromisoformat(text) if kind == "_date" else time.fromisoformat(text.zfill(5)).replace(tzinfo=None)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         example = {"": "2008-10-10 14:05", "duration": "10min", "_date": "2008-10-10", "_time": "14:05"}[kind]
         raise Mistake(token, f"{name} takes a value such as '{example}'") from None

@@ -20,7 +20,7 @@ _STEP_M = 90.0
 _OVERSHOOT_M = 0.5
 """A street runs this far past the road that it ends on, so that rounding cannot keep them apart."""
 
-Shape = Any
+type Shape = Any
 
 
 def build_city(width_m: float, centre: tuple[float, float], random: np.random.Generator) -> Roads:

@@ -24,7 +24,7 @@ class Segments(NamedTuple):
     speed_ms: Floats
     one_way: Flags
 
-    def where(self, rows: Ints | Flags) -> "Segments":
+    def where(self, rows: Ints | Flags) -> Segments:
         return Segments(self.start[rows], self.end[rows], self.speed_ms[rows], self.one_way[rows])
 
     def shapes(self) -> NDArray[np.object_]:

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from stream_miner.spaces.interface import Space
 
 
-def make_space(spec: SpaceSpec, config: Config) -> "Space":
+def make_space(spec: SpaceSpec, config: Config) -> Space:
     if spec.kind == "h3":
         from stream_miner.spaces.hexagons import Hexagons
 

@@ -17,7 +17,7 @@ from stream_miner.tracks.geodesy import geocentric
 from stream_miner.tracks.legs import Legs
 from stream_miner.tracks.texts import text_key
 
-Geocentric = tuple[Floats, Floats, Floats]
+type Geocentric = tuple[Floats, Floats, Floats]
 
 
 class Places(Protocol):

@@ -22,7 +22,7 @@ UPRIGHT = (EQUATOR_M / POLE_M) ** 2
 
 
 @cache
-def _transformer() -> "Transformer":
+def _transformer() -> Transformer:
     from pyproj import Transformer
 
     return Transformer.from_pipeline("+proj=cart +ellps=WGS84")

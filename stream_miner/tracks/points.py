@@ -30,7 +30,7 @@ class Points:
     def __len__(self) -> int:
         return len(self.time_ms)
 
-    def __getitem__(self, index: Index) -> "Points":
+    def __getitem__(self, index: Index) -> Points:
         return Points(
             id=self.id[index],
             time_ms=self.time_ms[index],
@@ -44,7 +44,7 @@ class Points:
         return self.attributes[name] if name in self.attributes else TextColumn.blank(len(self))
 
     @classmethod
-    def join(cls, parts: Sequence["Points"]) -> "Points":
+    def join(cls, parts: Sequence[Points]) -> Points:
         parts = [part for part in parts if len(part)]
         if len(parts) <= 1:
             return parts[0] if parts else NO_POINTS
@@ -73,11 +73,11 @@ class Fixes:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, index: Ints) -> "Fixes":
+    def __getitem__(self, index: Ints) -> Fixes:
         return Fixes(self.points[index], self.rows.take(index))  # far quicker than indexing, for records
 
     @classmethod
-    def join(cls, parts: Sequence["Fixes"]) -> "Fixes":
+    def join(cls, parts: Sequence[Fixes]) -> Fixes:
         """One after another, so an object's fixes are no longer together."""
         return Fixes(Points.join([part.points for part in parts]), np.concatenate([part.rows for part in parts]))
 

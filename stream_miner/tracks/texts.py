@@ -9,10 +9,10 @@ from xxhash import xxh3_64_intdigest
 
 from stream_miner.kernels import Flags, Ints, kernel, probe, rehashed
 
-Texts = NDArray[np.object_]
+type Texts = NDArray[np.object_]
 """Strings, with "" for a missing value."""
 
-Index = Ints | Flags | slice
+type Index = Ints | Flags | slice
 
 _BLANK_HASH = np.uint64(xxh3_64_intdigest(b""))
 
@@ -41,17 +41,17 @@ class TextColumn:
         self._value_keys = text_keys(values) if keys is None else keys
 
     @classmethod
-    def of(cls, texts: Sequence[str] | Texts) -> "TextColumn":
+    def of(cls, texts: Sequence[str] | Texts) -> TextColumn:
         keys = text_keys(texts)
         codes, first = numbered(keys)
         return cls(codes, np.asarray(texts, object)[first], keys[first])
 
     @classmethod
-    def blank(cls, count: int) -> "TextColumn":
+    def blank(cls, count: int) -> TextColumn:
         return cls(np.zeros(count, np.int32), _BLANK.values, _BLANK._value_keys)
 
     @classmethod
-    def join(cls, parts: Sequence["TextColumn"]) -> "TextColumn":
+    def join(cls, parts: Sequence[TextColumn]) -> TextColumn:
         if all(part.values is parts[0].values for part in parts):
             return cls(np.concatenate([part.codes for part in parts]), parts[0].values, parts[0]._value_keys)
         parts = [part.compact() if len(part.values) > len(part) else part for part in parts]
@@ -61,7 +61,7 @@ class TextColumn:
         codes = np.concatenate([merged[start:][part.codes] for start, part in zip(starts, parts, strict=False)])
         return cls(codes, np.concatenate([part.values for part in parts])[first], keys[first])
 
-    def compact(self) -> "TextColumn":
+    def compact(self) -> TextColumn:
         """With each value of its rows once, and no others."""
         codes, first = numbered(self.keys)
         kept = self.codes[first]
@@ -94,9 +94,9 @@ class TextColumn:
     def __getitem__(self, index: int) -> str: ...
 
     @overload
-    def __getitem__(self, index: Index) -> "TextColumn": ...
+    def __getitem__(self, index: Index) -> TextColumn: ...
 
-    def __getitem__(self, index: int | Index) -> "str | TextColumn":
+    def __getitem__(self, index: int | Index) -> str | TextColumn:
         codes = self.codes[index]
         return TextColumn(codes, self.values, self._value_keys) if codes.ndim else str(self.values[codes])
 

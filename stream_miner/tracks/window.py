@@ -2,11 +2,10 @@
 
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from stream_miner.kernels import Ints
 
-_Times = TypeVar("_Times", int, Ints)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -17,7 +16,7 @@ class Window(NamedTuple):
     end_ms: int
 
 
-def slide_end_ms(time_ms: _Times, slide_ms: int) -> _Times:
+def slide_end_ms[Times: (int, Ints)](time_ms: Times, slide_ms: int) -> Times:
     """The end of the slide that holds a time.
 
     >>> slide_end_ms(59_999, 60_000), slide_end_ms(60_000, 60_000)

@@ -23,10 +23,10 @@ from stream_miner.web.fleet import SHOWN_FOR_MS, Fleet, Traces
 from stream_miner.web.history import History
 from stream_miner.web.items import Items, named_places
 
-Mode = Literal["live", "replay", "recorded"]
+type Mode = Literal["live", "replay", "recorded"]
 """From the topics; from a log that is being mined, which can be paused; or all there before anyone looks."""
 
-Message = Iterable[bytes]
+type Message = Iterable[bytes]
 """One JSON object, in pieces."""
 
 MOST_STEPS = {"live": 3000, "replay": 3000, "recorded": 600}

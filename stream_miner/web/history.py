@@ -33,7 +33,7 @@ class Step:
             standing.pop(key, None)
         standing.update(self.items)
 
-    def then(self, later: "Step") -> "Step":
+    def then(self, later: Step) -> Step:
         """One step with the effect of both. What came and went within it leaves no trace."""
         items = dict(self.items)
         later.apply(items)

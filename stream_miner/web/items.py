@@ -75,7 +75,7 @@ class Items:
     def _shade(self) -> None:
         try:
             features = self._attractiveness.features(self._groups.values(), by_bin=False)
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except ValueError, LookupError, TypeError, AttributeError:
             logging.getLogger(__name__).warning("The groups' cells do not fit this configuration, so none is shaded.")
             self._attractiveness.spaces, self._groups, features = {}, {}, []
         before, self._cells = self._cells, set()

@@ -30,7 +30,7 @@ class Basemap:
     credit: str
 
     @classmethod
-    def of(cls, url: str | None = None, credit: str | None = None) -> "Basemap":
+    def of(cls, url: str | None = None, credit: str | None = None) -> Basemap:
         if not (match := _TILES.fullmatch(url or _OPENSTREETMAP)):
             raise InputError("--basemap must be a URL such as https://tiles.example.org/{z}/{x}/{y}.png")
         return cls(match[0], match[1], credit or (f"Tiles from {match[1]}" if url else "© OpenStreetMap contributors"))

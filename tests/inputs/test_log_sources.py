@@ -1,10 +1,10 @@
 import gzip
 import io
 import sys
+from compression import zstd
 from pathlib import Path
 
 import pytest
-import zstandard
 
 from stream_miner.config import load_config
 from stream_miner.errors import InputError
@@ -52,7 +52,7 @@ def test_globs_and_a_file_named_twice(tmp_path):
     [
         zipped(FILES),
         *(tarred(FILES, compression) for compression in ("", "gz", "bz2", "xz")),
-        zstandard.compress(tarred(FILES)),
+        zstd.compress(tarred(FILES)),
         tarred({"inner.zip": zipped({"log.parquet": parquet(TABLE)})}),
         zipped({"../outside.csv": CLEAN}),
     ],
@@ -68,7 +68,7 @@ def test_an_archive_is_read_where_it_lies(read, tmp_path, archive):
     [
         (tarred({"a.csv": CLEAN, "b.csv": CLEAN})[:1024], "cut short"),
         (tarred({"a.csv": LONG}, "gz")[:-4], "cannot be read"),
-        (zstandard.compress(LONG.encode())[:-50], "cannot be read"),
+        (zstd.compress(LONG.encode())[:-50], "cannot be read"),
         (zipped({"a.csv": CLEAN})[:-9], "cannot be read"),
         (zipped({"[Content_Types].xml": "<a/>"}), "save it as CSV"),
         (zipped({"README.md": "# Logs"}), "no file is a log"),

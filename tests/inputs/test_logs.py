@@ -1,10 +1,10 @@
 import bz2
 import gzip
 import lzma
+from compression import zstd
 
 import polars as pl
 import pytest
-import zstandard
 
 from stream_miner.config import load_config
 from stream_miner.errors import InputError
@@ -50,7 +50,7 @@ def test_a_csv_saved_another_way_reads_the_same(read, text):
 
 @pytest.mark.parametrize(
     ("suffix", "compress"),
-    [("", bytes), (".gz", gzip.compress), (".bz2", bz2.compress), (".xz", lzma.compress), (".zst", zstandard.compress)],
+    [("", bytes), (".gz", gzip.compress), (".bz2", bz2.compress), (".xz", lzma.compress), (".zst", zstd.compress)],
 )
 def test_every_format_compressed_or_not(read, tmp_path, suffix, compress):
     TABLE.with_columns(pl.col("time").str.to_datetime(time_zone="UTC")).write_parquet(tmp_path / "table")
@@ -268,7 +268,7 @@ def test_attributes_are_those_that_miners_read(tmp_path):
 
 def test_an_endless_line_is_refused(read):
     with pytest.raises(InputError, match="a line is longer than 16 MiB"):
-        read(zstandard.compress(CLEAN.encode() + b"a" * (40 << 20)), "log.csv.zst")
+        read(zstd.compress(CLEAN.encode() + b"a" * (40 << 20)), "log.csv.zst")
 
 
 @pytest.mark.parametrize("behind_s", [1024 * 7 * 86_400, 2048 * 7 * 86_400, 1_704_096_000])

@@ -4,12 +4,12 @@
 """
 
 import base64
+from compression import zstd
 from types import SimpleNamespace
 
 import numpy as np
 import orjson
 import pytest
-import zstandard
 from aiokafka import TopicPartition
 
 from stream_miner.config import load_config
@@ -37,7 +37,7 @@ def pane_of(text):
 
 @pytest.mark.parametrize("version", range(2, FORMAT_VERSION + 1))
 def test_mining_goes_on_from_stored_state(version):
-    stored = orjson.loads(zstandard.decompress((FOLDER / f"format-{version}.json.zst").read_bytes()))
+    stored = orjson.loads(zstd.decompress((FOLDER / f"format-{version}.json.zst").read_bytes()))
     values = {key: value and base64.b64decode(value) for key, value in stored["checkpoints"].items()}
     checkpoint, panes = Checkpoints(CONFIG, PARTITION).open(values), list(map(pane_of, stored["panes"]))
     engine = Engine(CONFIG, checkpoint.snapshot)
@@ -72,7 +72,7 @@ def store():
         "events": [event for pane in panes[17:] for slide in engine.feed(pane_of(pane)) for event in slide.events],
     }
     with (FOLDER / f"format-{FORMAT_VERSION}.json.zst").open("xb") as file:
-        file.write(zstandard.compress(orjson.dumps(stored), 19))
+        file.write(zstd.compress(orjson.dumps(stored), 19))
 
 
 if __name__ == "__main__":

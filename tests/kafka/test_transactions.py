@@ -1,7 +1,6 @@
 """What the worker assumes of aiokafka's transactions, on the real broker."""
 
 import asyncio
-import gc
 
 import pytest
 from aiokafka import AIOKafkaClient, TopicPartition
@@ -38,7 +37,6 @@ def test_a_new_owner_fences_the_old_one_and_aborts_its_open_transaction(service)
             return (await offsets.committed([partition]))[partition]
 
     assert asyncio.run(asyncio.wait_for(scenario(), 60)) == 2
-    gc.collect()  # the fenced futures log as they go, which Python 3.11 cannot do in the middle of a later import
     assert [record.value for record in kafka.records(topic)] == [b"first", b"second"]
     assert b"aborted" in [record.value for record in kafka.records(topic, committed=False)]
 

@@ -11,10 +11,10 @@ from stream_miner.inputs.wire.limits import Refusal
 from stream_miner.inputs.wire.unpacking import Json
 from stream_miner.kernels import Floats
 
-Values = list[Any]
+type Values = list[Any]
 """One raw value for each object, with None where it has none."""
 
-Path = tuple[str, ...]
+type Path = tuple[str, ...]
 
 
 class Fields:

@@ -27,11 +27,11 @@ def _journey(day: Any, route: Any, direction: Any, start: Any) -> str | None:
 def _roles(fields: Fields) -> dict[str, Values]:
     routes = fields.first_of("VP.route", "VP.desi")
     return {
-        "id": list(map(_vehicle, fields["VP.oper"], fields["VP.veh"])),
+        "id": list(map(_vehicle, fields["VP.oper"], fields["VP.veh"], strict=True)),
         "time": fields.first_of("VP.tst", "VP.tsi"),
         "lat": fields["VP.lat"],
         "lon": fields["VP.long"],
-        "trip": list(map(_journey, fields["VP.oday"], routes, fields["VP.dir"], fields["VP.start"])),
+        "trip": list(map(_journey, fields["VP.oday"], routes, fields["VP.dir"], fields["VP.start"], strict=True)),
     }
 
 

@@ -34,7 +34,7 @@ _NOT_NMEA = Refusal(Reason.malformed, "not an NMEA sentence")
 _BAD_CHECKSUM = Refusal(Reason.malformed, "the NMEA checksum is wrong")
 _BAD_REPORT = Refusal(Reason.malformed, "not a whole AIS report")
 
-Time = str | float | None
+type Time = str | float | None
 
 
 def unpack(message: bytes, received_ms: int | None = None) -> Json | Refusal | list[Json | Refusal]:

@@ -171,7 +171,7 @@ def retry_after_s(header: str) -> float:
     try:
         date = parsedate_tz(header)
         seconds = mktime_tz(date) - time.time() if date else float(int(header))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return 0.0
     return min(max(seconds, 0.0), MAX_RETRY_AFTER_S)
 

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from stream_miner.kernels import Ints, inline, kernel
 
-Bytes = NDArray[np.uint8]
+type Bytes = NDArray[np.uint8]
 
 OTHER_SPELLING, IMPOSSIBLE = -1, -2
 

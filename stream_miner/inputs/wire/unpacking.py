@@ -16,8 +16,8 @@ from stream_miner.inputs.wire import limits
 from stream_miner.inputs.wire.limits import Refusal
 from stream_miner.kernels import Ints
 
-Json = dict[str, Any]
-Unpack = Callable[[bytes, int | None], Json | Refusal | list[Json | Refusal]]
+type Json = dict[str, Any]
+type Unpack = Callable[[bytes, int | None], Json | Refusal | list[Json | Refusal]]
 """Reads a message that is not JSON, given when it was received."""
 
 WHOLE = -1

@@ -33,7 +33,8 @@ class Describer:
         is_first = np.append(True, np.any([column[order[1:]] != column[order[:-1]] for column in columns], axis=0))
         firsts = order[is_first]
         distinct = np.fromiter(
-            map(self._tile, tiles["bin"][firsts].tolist(), tiles["cell"][firsts].tolist(), labels[firsts]), object
+            map(self._tile, tiles["bin"][firsts].tolist(), tiles["cell"][firsts].tolist(), labels[firsts], strict=True),
+            object,
         )
         return distinct[(np.cumsum(is_first) - 1)[np.argsort(owners[order], kind="stable")]].tolist()  # type: ignore[no-any-return]
 

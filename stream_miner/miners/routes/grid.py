@@ -28,7 +28,7 @@ ENTRY = np.dtype([("line", "i4"), ("segment", "i4"), ("x", "f4"), ("y", "f4"), (
 
 _PIECE = np.dtype([("line", "i4"), ("segment", "i4"), ("x", "f8"), ("y", "f8"), ("dx", "f8"), ("dy", "f8")])
 
-Vector = tuple[float, float, float]
+type Vector = tuple[float, float, float]
 
 
 class Plane(NamedTuple):
