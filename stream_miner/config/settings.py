@@ -31,6 +31,7 @@ class WindowSettings(Section):
     size_ms: Duration = key("size", "1h")
     slide_ms: Duration = key("slide", "1min")
     lateness_ms: Duration = key("lateness", "30s")
+    outage_ms: Duration = key("outage", "30min", le=3660 * 86_400_000)
 
     @model_validator(mode="after")
     def _slide_fits(self) -> Self:
