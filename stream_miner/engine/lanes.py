@@ -38,6 +38,8 @@ class Lanes:
         self._live = live
         self._owns = owns
         self._advice = ""
+        self._flags: Json = {}
+        """Whether the last slide with no split was truncated or overloaded."""
         self._config = config
         self._name = name
         self._settings = config.miners[name]
@@ -62,14 +64,27 @@ class Lanes:
             if split and split not in self._newest_ms and not known.had_points and not is_reported:
                 del self._lanes[split]
 
-    def events(self, end_ms: int) -> list[Event]:
-        """Mine the slide that was just taken in. A split says nothing while its window stays empty."""
+    def events(self, end_ms: int, news: Json) -> list[Event]:
+        """Mine the slide that was just taken in. A split says nothing while its window stays empty.
+
+        `news` about the feed goes into the `slide` event that has no split.
+        """
         window, events = Window(end_ms - self._window_ms, end_ms), []
         for split, lane in sorted(self._lanes.items()):
             if not split or lane.points or lane.had_points or self._ledger(split).reported:
                 changes = self._mine(split)
+                changes.summary |= {} if split else news
                 events += self._ledger(split).close_slide(changes, window, lane.points, self._settings.max_patterns)
+                if not split:
+                    self._flags = {name: events[-1]["properties"][name] for name in ("truncated", "overloaded")}
         return events
+
+    def repeat(self, end_ms: int, news: Json) -> list[Event]:
+        """The last `slide` event that had no split, with other `news`."""
+        if "" not in self._lanes:
+            return []
+        window = Window(end_ms - self._window_ms, end_ms)
+        return [self._ledger("").slide_event(window, self._lanes[""].points, self._flags | news)]
 
     def mine_whole(self, fixes: Fixes, window: Window) -> list[Event]:
         """Every pattern of a log that is taken as one window."""
@@ -93,6 +108,7 @@ class Lanes:
         return {
             "kind": self._settings.kind,
             "settings": self._settings.model_dump_json(),
+            "flags": self._flags,
             "miners": {split: lane.miner.memory() for split, lane in self._lanes.items()},
             "ledgers": {split: ledger.memory() for split, ledger in self._ledgers.items()},
         }
@@ -100,6 +116,7 @@ class Lanes:
     def recall(self, memory: Json) -> None:
         """With changed settings the miners start afresh, and the next slide's events say what differs."""
         self._ledgers = _ledgers(self._name, memory)
+        self._flags = memory.get("flags", {})
         for split, ledger in self._ledgers.items():
             if ledger.reported and split not in self._lanes:
                 self._lanes[split] = _Lane(self._new_miner({}))

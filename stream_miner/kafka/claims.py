@@ -54,6 +54,9 @@ class Work(Protocol):
 
     async def process(self, fetch: Fetch, claim: Claim) -> None: ...
 
+    def problem(self) -> str | None:
+        """Why it gives no results, though it keeps making steps."""
+
 
 class Released(Exception):
     """The partition is going to another worker."""

@@ -36,6 +36,18 @@ class Fetch(NamedTuple):
     stop: int
     batches: list[Unopened]
     caught_up: bool
+    """Whether it ends where the committed records did at `read_ms`, the wall clock when the broker answered."""
+    read_ms: int
+
+    def gaps(self) -> Iterator[range]:
+        """The offsets that no batch has: transaction markers, aborted records, and whatever was deleted."""
+        offset = self.start
+        for batch in self.batches:
+            if batch.base_offset > offset:
+                yield range(offset, batch.base_offset)
+            offset = batch.next_offset
+        if self.stop > offset:
+            yield range(offset, self.stop)
 
     def records(self) -> Iterator[Record]:
         """They can be read only once. The first batch may begin before `start`."""
@@ -101,8 +113,10 @@ class _Thread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
                 owner, start = self._positions.get(partition, (None, _UNKNOWN))
                 start = start if owner is state else _UNKNOWN  # a rebalance forgets the seeks before it
                 self._positions[partition] = state, state.position
-                caught_up = state.highwater is not None and state.position >= state.highwater
-                fetches[tp] = Fetch(partition, start, state.position, batches, caught_up)
+                # Past the last stable offset is another producer's open transaction, which nobody can read yet.
+                caught_up = state.lso is not None and state.position >= state.lso
+                read_ms = state.timestamp or round(1000 * time.time())
+                fetches[tp] = Fetch(partition, start, state.position, batches, caught_up, read_ms)
         return fetches
 
     async def on_thread_stop(self) -> None:

@@ -42,7 +42,7 @@ def encode_pane(pane: Pane) -> Iterator[bytes]:
     assert pane.received_ms is not None
     half = len(pane.points) // 2
     first = replace(pane, points=pane.points[:half], received_ms=pane.received_ms[:half], mark=None, caught_up=False)
-    yield from encode_pane(first)
+    yield from encode_pane(replace(first, rejected={}, lost=0))
     yield from encode_pane(replace(pane, points=pane.points[half:], received_ms=pane.received_ms[half:]))
 
 

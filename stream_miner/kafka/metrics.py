@@ -22,6 +22,7 @@ class Metrics:
         Gauge("slide_length_seconds", "The setting `window.slide`.", **own).set(slide_ms / 1000)
         self.ready = Gauge("ready", "1 while /readyz answers 200.", **own)
         self.points = Counter("points", "Points that were decoded.", ["topic"], **own)
+        self.lost = Counter("lost", "Messages that retention deleted before they were read.", ["topic"], **own)
         self.events = Counter("events", "Events that were published.", ["miner", "event"], **own)
         self.slide_s = Histogram("slide_seconds", "Time to mine one slide.", buckets=_SLIDE_BUCKETS_S, **own)
         self._rejections = Counter("rejections", "Points and messages that were not mined.", ["reason"], **own)

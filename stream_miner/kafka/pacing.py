@@ -3,7 +3,8 @@
 The first mining partition *releases* a source's panes once the watermark has caught up with them, by
 committing their input offsets for the group `NAME.released`. A decoder stops while more than
 `CREDIT_POINTS` of its points are not released. The source that holds the watermark always has all its panes
-released, so something can always go on. Pacing changes when points are read, and never what is mined.
+released, so something can always go on, and so do all sources while the clock waits for a backlog.
+Pacing changes when points are read, and never what is mined.
 """
 
 import time
@@ -73,8 +74,8 @@ class Releases:
 
     async def tell(self, clock: Clock) -> None:
         for partition, waiting in self._waiting.items():
-            is_slowest = clock.reached_ms(source_name(*partition)) <= clock.watermark_ms
-            while waiting and (is_slowest or waiting[0].reached_ms <= clock.watermark_ms):
+            is_awaited = clock.backlog or clock.reached_ms(source_name(*partition)) <= clock.watermark_ms
+            while waiting and (is_awaited or waiting[0].reached_ms <= clock.watermark_ms):
                 self._offsets[partition], points, _ = waiting.popleft()
                 self._untold_points += points
         # Repeating it also keeps Kafka from expiring the offsets of a group that has no members.

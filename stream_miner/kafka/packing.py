@@ -15,7 +15,9 @@ from stream_miner.errors import ServiceError
 from stream_miner.tracks.points import Points
 from stream_miner.tracks.texts import TextColumn
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+_OLDEST_VERSION = 2
+"""Later versions only add fields, and their readers have a default for each."""
 _MAGIC = b"SMNR"
 _HEADER = struct.Struct("<4sHI")
 
@@ -48,8 +50,10 @@ def unpack(data: bytes, what: str) -> Any:
     magic, version, length = _HEADER.unpack_from(data.ljust(_HEADER.size))
     if magic != _MAGIC:
         raise ServiceError(f"{what} was not written by stream-miner; nothing else may write to that topic")
-    if version != FORMAT_VERSION:
-        raise ServiceError(f"{what} has format version {version}, and this release reads only {FORMAT_VERSION}")
+    if not _OLDEST_VERSION <= version <= FORMAT_VERSION:
+        raise ServiceError(
+            f"{what} has format version {version}, and this release reads only {_OLDEST_VERSION} to {FORMAT_VERSION}"
+        )
     start = _HEADER.size + length
     return _restore(orjson.loads(data[_HEADER.size : start]), memoryview(data)[start:])
 

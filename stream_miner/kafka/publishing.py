@@ -18,6 +18,7 @@ from stream_miner.kafka.messages import MARK_KEY, PLAIN_KEY, Message, decode_mar
 from stream_miner.kafka.topics import Topics, all_partitions, partition_counts
 from stream_miner.kafka.transactions import PUBLISHER_OPTIONS, Batches
 from stream_miner.outputs.logs import text_table
+from stream_miner.tracks.clock import MARKS_STOPPED_MS
 from stream_miner.tracks.panes import Mark
 from stream_miner.tracks.points import NEVER_MS, Points
 from stream_miner.tracks.window import format_time, slide_end_ms
@@ -25,6 +26,8 @@ from stream_miner.tracks.window import format_time, slide_end_ms
 _TAIL_RECORDS = 50
 _POINTS_A_STEP = 50_000
 _TICK_S = 0.1
+_MARK_EVERY_S = MARKS_STOPPED_MS / 5000
+"""The last mark is repeated, to show that the replay is still running."""
 
 
 async def publish_log(log: OrderedLog, config: Config, speed: float | None, progress: Callable[[int], None]) -> None:
@@ -44,6 +47,7 @@ async def publish_log(log: OrderedLog, config: Config, speed: float | None, prog
     async with connected(AIOKafkaProducer, config, **PUBLISHER_OPTIONS) as producer:
         batches, sent, marked_ms, last_ms = Batches(producer), 0, span.start_ms, log.first_ms
         await batches.add(marks(Mark("start", marked_ms)))
+        repeated_s = time.monotonic()
         try:
             for step, now_ms in _steps(log, config, speed):
                 messages, done = point_messages(step, topics.points, counts[topics.points]), 0
@@ -53,10 +57,13 @@ async def publish_log(log: OrderedLog, config: Config, speed: float | None, prog
                     await batches.add([*messages[done:due], *marks(Mark("slide", end_ms))])
                     done, marked_ms = due, end_ms
                 await batches.add(messages[done:])
+                if time.monotonic() > repeated_s + _MARK_EVERY_S:
+                    await batches.add(marks(Mark("slide", marked_ms)))
+                    repeated_s = time.monotonic()
                 await batches.flush()
                 progress(sent := sent + len(step))
                 await asyncio.sleep(_TICK_S if speed and len(step) < _POINTS_A_STEP else 0)
-        finally:  # also after Ctrl-C, or the workers would wait for this replay for ever
+        finally:  # also after Ctrl-C, so that the last slide closes
             await batches.add(marks(Mark("end", slide_end_ms(max(last_ms, marked_ms), slide_ms))))
             await batches.flush()
 

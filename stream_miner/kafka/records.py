@@ -1,6 +1,5 @@
 """From one input partition's records to panes and rejections."""
 
-import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -43,9 +42,10 @@ class RecordReader:
         self._source, settings = config.input_topics[partition.topic]
         self._decoders = {False: MessageDecoder(config, settings), True: MessageDecoder(config, InputSettings())}
 
-    def read(self, records: Iterator[Record], caught_up: bool) -> Output:
+    def read(self, records: Iterator[Record], caught_up: bool, read_ms: int) -> Output:
         """A replay's start and end marks cut the records into panes. Of its other marks, only the latest matters."""
         self._output = Output()
+        self._read_ms = read_ms
         self._mark: Mark | None = None
         self._parts: list[tuple[Points, Ints]] = []
         while step := list(islice(records, _STEP_RECORDS)):
@@ -74,7 +74,7 @@ class RecordReader:
 
     def _mark_of(self, record: Record) -> Mark | None:
         mark = decode_mark(record.value)
-        if mark and mark.time_ms <= time.time() * 1000 + FUTURE_MS + self._config.window.slide_ms:
+        if mark and mark.time_ms <= self._read_ms + FUTURE_MS + self._config.window.slide_ms:
             return mark
         self._reject([record], [Rejection(0, None, Reason.malformed, "not a valid clock mark")])
         return None
@@ -86,8 +86,10 @@ class RecordReader:
         elif records:
             timestamps = list(map(_TIMESTAMP, records))
             if None in timestamps:  # a producer may leave it out
-                timestamps = [timestamp or round(time.time() * 1000) for timestamp in timestamps]
-            received_ms, decoder = np.fromiter(timestamps, np.int64, len(records)), self._decoders[keys[0] == PLAIN_KEY]
+                timestamps = [timestamp or self._read_ms for timestamp in timestamps]
+            # A producer stamps a record with its own clock, which may be fast.
+            received_ms = np.minimum(np.fromiter(timestamps, np.int64, len(records)), self._read_ms)
+            decoder = self._decoders[keys[0] == PLAIN_KEY]
             points, places, rejections = decoder.decode(list(map(_VALUE, records)), received_ms, keys)
             self._reject(records, rejections)
             if len(points):
@@ -97,8 +99,17 @@ class RecordReader:
         if self._parts or self._mark:
             points = self._with_source(Points.join([points for points, _ in self._parts]))
             received_ms = np.concatenate([np.empty(0, np.int64), *(times_ms for _, times_ms in self._parts)])
-            self._output.panes.append(Pane(points, received_ms, self._mark, caught_up=caught_up))
+            self._output.panes.append(Pane(points, self._in_order(received_ms), self._mark, caught_up=caught_up))
         self._parts, self._mark = [], None
+
+    def _in_order(self, received_ms: Ints) -> Ints:
+        """In a backlog the wall clock is too late to show a fast stamp, but no record came after the ones behind it.
+
+        On a live feed this would let one producer with a slow clock hold back all the others.
+        """
+        if not len(received_ms) or np.median(received_ms) > self._read_ms - self._config.kafka.idle_timeout_ms:
+            return received_ms
+        return np.minimum.accumulate(received_ms[::-1])[::-1].copy()
 
     def _with_source(self, points: Points) -> Points:
         if self._source and "source" in self._config.attributes:

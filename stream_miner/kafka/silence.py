@@ -19,12 +19,14 @@ class Silence:
         self._slide_ms = slide_ms
         self._since_s = now_s
         self._newest_ms = self._recent_ms = NEVER_MS
+        self.is_idle = False
 
     def report(self, latest_ms: int, is_busy: bool, now_s: float) -> int:
         """How much silence to report after a fetch whose newest point is at `latest_ms`, or 0."""
         if is_busy or latest_ms > self._newest_ms:
             self._newest_ms, self._recent_ms = max(self._newest_ms, latest_ms), NEVER_MS
             self._since_s, self._patience_ms = now_s, self._timeout_ms
+            self.is_idle = False
             return 0
         self._recent_ms = max(self._recent_ms, latest_ms)
         if (quiet_ms := round(1000 * (now_s - self._since_s))) < self._patience_ms:
@@ -33,4 +35,5 @@ class Silence:
             self._newest_ms = self._recent_ms
         # Once idle, say so often enough for each slide of a silent feed to close about on time.
         self._since_s, self._patience_ms = now_s, min(self._timeout_ms, self._slide_ms // 2)
+        self.is_idle = True
         return quiet_ms

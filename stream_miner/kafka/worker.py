@@ -154,7 +154,9 @@ class Worker:
         if not self._is_assigned:
             return "stuck outside the consumer group" if self._rebalanced_s < oldest_s else None
         stalled = [source_name(*partition) for partition, claim in self._claims.items() if claim.progress_s < oldest_s]
-        return f"no progress on {', '.join(stalled)}" if stalled else None
+        if stalled:
+            return f"no progress on {', '.join(stalled)}"
+        return next(filter(None, (claim.work.problem() for claim in self._claims.values())), None)
 
     def _unready(self) -> str | None:
         if self._ended.done():

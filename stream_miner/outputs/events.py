@@ -81,18 +81,16 @@ class Ledger:
 
     def close_slide(self, changes: Changes, window: Window, points: int, max_patterns: int) -> list[Event]:
         events = self.diff(changes, window, max_patterns)
-        summary = {
-            "patterns": len(self.reported),
-            "events": len(events),
-            "points": points,
-            "truncated": len(self._standing) > max_patterns,
-            "overloaded": False,
-            **changes.summary,
-        }
-        return [*events, self._event("slide", "slide", None, summary)]
+        summary = {"events": len(events), "truncated": len(self._standing) > max_patterns, **changes.summary}
+        return [*events, self.slide_event(window, points, summary)]
+
+    def slide_event(self, window: Window, points: int, summary: Json) -> Event:
+        self._times = _times_of(window)
+        usual = {"patterns": len(self.reported), "events": 0, "points": points, "truncated": False, "overloaded": False}
+        return self._event("slide", "slide", None, usual | summary)
 
     def diff(self, changes: Changes, window: Window, max_patterns: int) -> list[Event]:
-        self._times = {"window_start": format_time(window.start_ms), "window_end": format_time(window.end_ms)}
+        self._times = _times_of(window)
         standing = self._standing
         for key in changes.ended:
             standing.pop(key, None)
@@ -164,6 +162,10 @@ class Ledger:
                 **properties,
             },
         }
+
+
+def _times_of(window: Window) -> Json:
+    return {"window_start": format_time(window.start_ms), "window_end": format_time(window.end_ms)}
 
 
 def _cut_list(items: list[Any]) -> list[Any]:

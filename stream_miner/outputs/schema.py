@@ -81,6 +81,13 @@ _SLIDE = {
 _SLIDE_OPTIONAL = {
     "advice": field("string", "What to change, when the miner is overloaded or has nothing to mine."),
     "missing_features": _count("The points of this slide that lack one of the miner's `features`."),
+    "silent_s": _count("How long the whole live feed has been silent. While the clock waits, `window_end` repeats."),
+    "rejected": field(
+        "object",
+        "The live points and messages rejected since the last `slide` event, by reason, if over 1% of them.",
+        additionalProperties={"type": "integer"},
+    ),
+    "lost": _count("The messages that retention deleted before they were read, since the last `slide` event."),
 }
 
 _SINCE = {"since": _time("The `window_end` at which it last appeared. With `id`, it names one episode.")}

@@ -25,12 +25,19 @@ class Pane:
 
     points: Points = NO_POINTS
     received_ms: Ints | None = None
-    """When Kafka received each point. No point moves the clock past that."""
+    """When Kafka received each point, at the latest. No point moves the clock past that."""
     mark: Mark | None = None
     """A start mark comes before the points; any other comes after them."""
     idle_ms: int = 0
     """How much longer the source has been silent, with nothing left to read."""
     caught_up: bool = False
+    """Whether it had nothing left to read at `read_ms`."""
+    read_ms: int | None = None
+    """The worker's wall clock when Kafka gave it these points."""
+    rejected: dict[str, int] = field(default_factory=dict)
+    """How many messages and points the decoder rejected, by reason."""
+    lost: int = 0
+    """How many messages retention deleted before they were read."""
     busy: Sequence[str] = ()
     """Other sources that had unread messages when this pane was made."""
     topic: str = ""

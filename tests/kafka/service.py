@@ -2,10 +2,12 @@
 
 import asyncio
 import os
+import signal
 import subprocess
 import time
 import urllib.error
 import urllib.request
+from contextlib import contextmanager
 from dataclasses import replace
 
 import orjson
@@ -42,6 +44,14 @@ class Process(subprocess.Popen):
             return error.code, error.read().decode()
         except OSError:
             return None, ""
+
+    @contextmanager
+    def paused(self):
+        self.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.send_signal(signal.SIGCONT)
 
     def is_ready(self):
         return self.get("/readyz")[0] == 200

@@ -15,8 +15,8 @@ TWO = {"partitions": {"": 2}}
 
 
 class Feed:
-    def __init__(self, size="10min"):
-        self.engine, self.slides = Engine(route_config({"size": size})), []
+    def __init__(self, size="10min", **window):
+        self.engine, self.slides = Engine(route_config({"size": size, **window})), []
 
     def send(self, fixes=(), **pane):
         points = {"points": points_of(fixes, sort=False)} if fixes else {}
@@ -59,7 +59,9 @@ def test_a_later_point_counts_from_the_next_slide_if_it_can():
 @pytest.mark.parametrize("wrong_s", [75 * YEAR_S, -19.6 * YEAR_S, -T0_MS / 1000])
 def test_one_bad_date_harms_nothing(wrong_s, at):
     fixes = sorted(drive("a", 0, fixes=30) + drive("b", 1, fixes=30), key=lambda row: row[1])
-    assert Feed().send([*fixes[:at], fix("a", wrong_s, 0), *fixes[at:]]).events == Feed().send(fixes).events != []
+    events = Feed().send([*fixes[:at], fix("a", wrong_s, 0), *fixes[at:]]).events
+    assert sum(sum(slide.pop("rejected", {}).values()) for slide in named(events, "slide")) == (wrong_s < 0)
+    assert events == Feed().send(fixes).events != []
 
 
 def test_a_burst_from_one_bad_clock_does_not_drag_the_others():
@@ -95,8 +97,8 @@ def test_a_partition_of_wrong_clocks_holds_nothing_up():
     assert (feed.minutes, feed.rejected) == ([1, 2], {Reason.stray_time: 10})
 
 
-def test_a_silent_feed_ends_its_patterns_and_keeps_a_heartbeat():
-    feed = Feed("3min").send(sorted(drive("a", 0) + drive("b", 1), key=lambda row: row[1]))
+def test_past_the_outage_a_silent_feed_ends_its_patterns_and_keeps_a_heartbeat():
+    feed = Feed("3min", outage="0s").send(sorted(drive("a", 0) + drive("b", 1), key=lambda row: row[1]))
     for _ in range(18):
         feed.send(idle_ms=30_000)
     assert feed.minutes == list(range(1, 11))
