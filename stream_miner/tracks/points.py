@@ -65,6 +65,9 @@ class Fixes:
 
     `rows` has the dtype `FIX`. Its `object` and `trip` are hashes of what they name, so they are the
     same in every process, whatever came before. A parked object's fixes have `NO_TRIP`.
+
+    Lines join the fixes that have the same `trip`. A trip that the input names can be in several pieces,
+    each with a `trip` of its own. They share `trip_start_ms`, the time of the first piece's first fix.
     """
 
     points: Points

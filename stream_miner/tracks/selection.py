@@ -1,25 +1,28 @@
-"""A miner's `where` and `split_by`: which fixes it sees, and in which split."""
+"""A miner's `where` and `split_by`: which fixes it sees, and in which split.
+
+A *run* is a stretch of a trip in which neither the split nor the `where` verdict changes. No line joins two runs,
+so none is drawn across fixes that the miner does not see. Where the input names no trips, each run is a trip.
+A named trip is one trip in each split, which starts at its first fix there and has its runs as pieces.
+"""
 
 import numpy as np
 
 from stream_miner.config.miners import MinerSettings, Range
-from stream_miner.kernels import Flags, Ints, Records, leaf
-from stream_miner.tracks.latest import records_of, updated
+from stream_miner.kernels import Flags, Ints, Record, Records, kernel, leaf
 from stream_miner.tracks.points import NO_TRIP, Fixes
 from stream_miner.tracks.texts import TextColumn
-from stream_miner.tracks.trips import trip_key
+from stream_miner.tracks.trips import LONGEST_PAUSE_MS, trip_key
 
-RUN = np.dtype([("object", "i8"), ("time_ms", "i8"), ("trip", "i8"), ("choice", "i8"), ("start_ms", "i8")])
-"""An object's current run: the part of a trip since its split or its `where` verdict last changed."""
+RUN = np.dtype(
+    [(name, "i8") for name in ("object", "time_ms", "trip", "choice", "start_ms", "trip_start_ms", "is_named")]
+)
+"""An object has its current run last. Before that, on a named trip, is the latest run of each other choice."""
 
 _LEFT_OUT = 1
 
 
 def select(runs: Records, fixes: Fixes, settings: MinerSettings, oldest_ms: int) -> tuple[Records, dict[str, Fixes]]:
-    """The new runs, and the fixes of each split ("" where there is no value).
-
-    Each run is a trip of its own, so that no line is drawn across fixes that the miner does not see.
-    """
+    """The new runs, and the fixes of each split ("" where there is no value)."""
     if not settings.attributes:
         return runs, {"": fixes}
     points = fixes.points
@@ -28,12 +31,23 @@ def select(runs: Records, fixes: Fixes, settings: MinerSettings, oldest_ms: int)
     for name, wanted in settings.where.items():
         choices[~_matches(points.attribute(name), wanted)] = _LEFT_OUT
     fixes = Fixes(points, fixes.rows.copy())
-    changed = records_of(runs, fixes.rows)
-    _cut_runs(changed, fixes.rows, choices)
+    most_earlier = settings.max_splits + 2  # with the points that have no value, and those that are left out
+    runs = _cut_runs(_migrated(runs), fixes.rows, choices, ~points.trip.is_blank, (oldest_ms, most_earlier))
     order = np.argsort(choices, kind="stable")
     parts = np.split(order, np.flatnonzero(np.diff(choices[order])) + 1) if len(order) else []
     chosen = {splits[int(rows[0])]: fixes[rows] for rows in parts if choices[rows[0]] != _LEFT_OUT}
-    return updated(runs, changed, oldest_ms), chosen
+    return runs, chosen
+
+
+def _migrated(stored: Records) -> Records:
+    """A checkpoint may hold runs without `trip_start_ms` and `is_named`. Each of those was a trip of its own."""
+    if stored.dtype == RUN:
+        return stored
+    runs = np.zeros(len(stored), RUN)
+    for name in stored.dtype.names or ():
+        runs[name] = stored[name]
+    runs["trip_start_ms"] = stored["start_ms"]
+    return runs
 
 
 def _matches(column: TextColumn, wanted: list[bool | float | str | Range]) -> Flags:
@@ -53,15 +67,54 @@ def _is(text: str, option: bool | float | str | Range) -> bool:
     return option.min <= number <= option.max if isinstance(option, Range) else number == option
 
 
+@kernel
+def _cut_runs(old: Records, rows: Records, choices: Ints, is_named: Flags, limits: tuple[int, int]) -> Records:
+    """Merge the objects' runs with their rows, all sorted by object. Rewrites the rows' trips."""
+    oldest_ms, most_earlier = limits
+    runs = np.empty(len(old) + len(rows), RUN)
+    known = row = count = 0
+    while known < len(old) or row < len(rows):
+        is_known = row == len(rows) or (known < len(old) and old[known]["object"] <= rows[row]["object"])
+        owner = old[known]["object"] if is_known else rows[row]["object"]
+        first = count
+        while known < len(old) and old[known]["object"] == owner:
+            runs[count] = old[known]
+            known += 1
+            count += 1
+        while row < len(rows) and rows[row]["object"] == owner:
+            fix = rows[row]
+            if count == first or runs[count - 1]["trip"] != fix["trip"] or runs[count - 1]["choice"] != choices[row]:
+                earlier = min(count - first, most_earlier) if is_named[row] else 0
+                count = _start_run(runs, (first, count - earlier, count), fix, choices[row])
+            run = runs[count - 1]
+            run["time_ms"] = fix["time_ms"]
+            run["is_named"] = is_named[row]
+            if fix["trip"] != NO_TRIP:
+                fix["trip"], fix["trip_start_ms"] = trip_key(owner, run["start_ms"]), run["trip_start_ms"]
+            row += 1
+        pause_ms = LONGEST_PAUSE_MS if runs[count - 1]["is_named"] else 0
+        if runs[count - 1]["time_ms"] < oldest_ms - pause_ms:
+            count = first
+    return runs[:count].copy()
+
+
 @leaf
-def _cut_runs(runs: Records, rows: Records, choices: Ints) -> None:
-    at = 0
-    for row in range(len(rows)):
-        fix = rows[row]
-        at += fix["object"] != runs[at]["object"]
-        run = runs[at]
-        if run["trip"] != fix["trip"] or run["choice"] != choices[row]:
-            run["trip"], run["choice"], run["start_ms"] = fix["trip"], choices[row], fix["time_ms"]
-        run["time_ms"] = fix["time_ms"]
-        if fix["trip"] != NO_TRIP:
-            fix["trip"], fix["trip_start_ms"] = trip_key(fix["object"], run["start_ms"]), run["start_ms"]
+def _start_run(runs: Records, span: tuple[int, int, int], fix: Record, choice: int) -> int:
+    """Add a run to an object's, which are `runs[span[0]:span[2]]`, and return their new end.
+
+    Of the earlier ones, those from `span[1]` on are kept if they are of the same trip and another choice.
+    """
+    kept, oldest, stop = span
+    trip_start_ms = fix["time_ms"]
+    for earlier in range(oldest, stop):
+        if runs[earlier]["time_ms"] < fix["trip_start_ms"]:
+            continue
+        if runs[earlier]["choice"] == choice:
+            trip_start_ms = runs[earlier]["trip_start_ms"]
+        else:
+            runs[kept] = runs[earlier]
+            kept += 1
+    run = runs[kept]
+    run["object"], run["trip"], run["choice"] = fix["object"], fix["trip"], choice
+    run["start_ms"], run["trip_start_ms"] = fix["time_ms"], trip_start_ms
+    return kept + 1

@@ -5,11 +5,15 @@ The rules:
 1. An object's accepted fixes have strictly rising times. Of several at one time, the first by
    (lat, lon, trip id, attributes) that rule 3 accepts is kept, so arrival order does not matter.
 2. A fix continues the trip if it has the same trip id, comes within `gap`, and is within `max_speed`
-   of the last accepted fix.
-3. Any other fix would start a trip, and is held until the next one or two decide it. One within
-   `max_speed` of it confirms it. It is rejected if a jump is followed by a return, or if neither
-   confirms it. After `gap` with no verdict, it is accepted only if nothing contradicts it.
-4. Where the input names no trips, a trip ends once the object has stayed within 50 m of one fix for
+   of the last accepted fix. Speed is always judged after allowing for the error of both positions.
+3. Any other fix is held until the next one or two decide it. One within `max_speed` of it confirms it.
+   It is rejected if a jump is followed by a return, or if neither confirms it. After `gap` with no
+   verdict, it is accepted only if nothing contradicts it.
+4. A step that is too fast is no jump if the error of the two times explains it, and its fix then
+   continues the trip. A return still rejects that fix, since a wrong time takes no object off its way.
+5. A jump or a silence does not end a trip that the input names. It starts a new piece of that trip, and
+   no line joins two pieces. After a silence of over half a day, the same id names a new trip.
+6. Where the input names no trips, a trip ends once the object has stayed within 50 m of one fix for
    longer than `gap`. Its fixes then have no trip until it leaves that circle.
 
 Held fixes are simply offered again with the next slide, so the kernel keeps no queue.
@@ -21,13 +25,19 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_miner.config.settings import TripSettings
-from stream_miner.kernels import Floats, Ints, Record, Records, kernel, leaf, mix, plain
+from stream_miner.kernels import Floats, Ints, Record, Records, inline, kernel, leaf, mix, plain
 from stream_miner.tracks.geodesy import XYZ, distance_m, on_ellipsoid
 from stream_miner.tracks.order import canonical_order
 from stream_miner.tracks.points import FIX, NEVER_MS, NO_POINTS, NO_TRIP, Fixes, Points
 from stream_miner.tracks.reasons import Reason
 
 STAY_RADIUS_M = 50.0
+POSITION_ERROR_M = 50.0
+TIME_ERROR_MS = 2000
+"""How far off an ordinary fix's position and time may be."""
+
+LONGEST_PAUSE_MS = 12 * 3_600_000
+"""A named trip can go on after a silence this long. A timetable uses its trip ids again the next day."""
 
 TRACK = np.dtype([("label", "i8"), *FIX.descr])
 """An object's last accepted fix, with the hash of the input's trip id."""
@@ -71,6 +81,8 @@ def cut_trips(tracks: Tracks, points: Points, settings: TripSettings, oldest_ms:
     rows = _rows(order, points.id.keys, plain(points.time_ms), plain(points.lat), plain(points.lon))
     rules = _Rules(settings.gap_ms, settings.max_speed_ms, oldest_ms, now_ms)
     verdicts, last, anchors = _cut(tracks.last, tracks.anchors, rows, points.trip[order].keys, rules)
+    if len(last) > settings.max_objects:  # objects in the pause of a named trip make room for the others
+        last = last[last["time_ms"] >= oldest_ms - 2 * settings.gap_ms]
     others = np.flatnonzero(verdicts)
     held, rejected = others[verdicts[others] == _HELD], others[verdicts[others] > 0]
     tracks = Tracks(last, anchors, points[order[held]])
@@ -123,9 +135,24 @@ def trip_key(owner: int, start_ms: int) -> int:
     return (mix(owner, start_ms) >> 1 & (2**63 - 1)) | 1
 
 
-@leaf
-def _reachable(a: Record, b: Record, rules: _Rules) -> bool:
-    return bool(distance_m(a, b) * 1000.0 <= rules.max_speed_ms * (b["time_ms"] - a["time_ms"]))
+@kernel
+def trip_keys(owners: Ints, starts_ms: Ints) -> Ints:
+    keys = np.empty(len(owners), np.int64)
+    for row in range(len(keys)):
+        keys[row] = trip_key(owners[row], starts_ms[row])
+    return keys
+
+
+@inline
+def _reachable(a: Record, b: Record, rules: _Rules, spare_ms: int = 0) -> bool:
+    """Whether `max_speed` takes an object from `a` to `b`, given `spare_ms` more than their times say."""
+    shortest_m = distance_m(a, b) - 2 * POSITION_ERROR_M
+    return bool(shortest_m * 1000.0 <= rules.max_speed_ms * (b["time_ms"] - a["time_ms"] + spare_ms))
+
+
+@inline
+def _is_jump(a: Record, b: Record, rules: _Rules) -> bool:
+    return not _reachable(a, b, rules, 2 * TIME_ERROR_MS)
 
 
 @leaf
@@ -133,7 +160,7 @@ def _decide(last: Record, rows: Records, at: int, stop: int, rules: _Rules) -> i
     """Rule 3, for the fix `rows[at]`; its object's later fixes run up to `stop`."""
     fix = rows[at]
     recent = fix["time_ms"] - last["time_ms"] <= rules.gap_ms
-    jumped = recent and not _reachable(last, fix, rules)
+    too_fast = recent and not _reachable(last, fix, rules)
     witnesses, witness_ms = 0, fix["time_ms"]
     for later in range(at + 1, stop):
         other = rows[later]
@@ -147,11 +174,11 @@ def _decide(last: Record, rows: Records, at: int, stop: int, rules: _Rules) -> i
             witnesses, witness_ms = witnesses + 1, other["time_ms"]
         if _reachable(fix, other, rules):
             return _ACCEPTED
-        if jumped and _reachable(last, other, rules):
+        if too_fast and _reachable(last, other, rules):
             return _TOO_FAST
     if witnesses < 2 and rules.now_ms - fix["time_ms"] <= rules.gap_ms:
         return _HELD
-    vouched_for = not jumped if recent else witnesses == 0
+    vouched_for = not _is_jump(last, fix, rules) if recent else witnesses == 0
     return _ACCEPTED if vouched_for else _TOO_FAST
 
 
@@ -183,19 +210,25 @@ def _follow(
             verdicts[at] = _DUPLICATE if fix["time_ms"] == last["time_ms"] else _LATE
             continue
         trip, start_ms = last["trip"], last["trip_start_ms"]
-        if (
+        silence_ms = fix["time_ms"] - last["time_ms"]
+        is_break = (
             labels[at] != last["label"]
-            or fix["time_ms"] - last["time_ms"] > rules.gap_ms
-            or not _reachable(last, fix, rules)
+            or silence_ms > rules.gap_ms
             or (trip == NO_TRIP and distance_m(anchors[first], fix) > STAY_RADIUS_M)
-        ):
+        )
+        if is_break or not _reachable(last, fix, rules):
             verdicts[at] = _decide(last, rows, at, len(rows), rules)
             if verdicts[at] == _HELD:
                 verdicts[at:] = _HELD
                 break
             if verdicts[at] != _ACCEPTED:
                 continue
-            trip, start_ms, stop = trip_key(fix["object"], fix["time_ms"]), fix["time_ms"], first
+            if is_break or _is_jump(last, fix, rules):
+                trip = trip_key(fix["object"], fix["time_ms"])
+                stop = first
+                has_same_name = labels[at] != 0 and labels[at] == last["label"]
+                if not has_same_name or silence_ms > max(rules.gap_ms, LONGEST_PAUSE_MS):
+                    start_ms = fix["time_ms"]
         fix["trip"], fix["trip_start_ms"] = trip, start_ms
         if labels[at] == 0 and trip != NO_TRIP:
             stop = _stay(anchors, first, stop, fix)
@@ -233,7 +266,8 @@ def _cut(
         own = slice(first_row, row)
         stop = _follow(last, anchors, (first, stop), rows[own], labels[own], verdicts[own], rules)
         # An object is forgotten once no fix that is held or could still arrive can continue its trip.
-        if last["time_ms"] >= rules.oldest_ms - 2 * rules.gap_ms:
+        pause_ms = LONGEST_PAUSE_MS if last["label"] else 0
+        if last["time_ms"] >= rules.oldest_ms - 2 * rules.gap_ms - pause_ms:
             count += 1
         else:
             stop = first

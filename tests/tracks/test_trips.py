@@ -59,6 +59,34 @@ def test_a_silence_or_a_new_trip_id_cuts():
     assert trips(cut([fix("a", 10 * n, 100 * n, trip="xxyy"[n]) for n in range(4)]))[0] == [[0, 10], [20, 30]]
 
 
+def test_a_spike_that_a_wrong_clock_could_not_make_is_rejected_at_any_rate():
+    fixes = [fix("a", n, 10 * n, 300 * (n == 3)) for n in range(6)]
+    assert trips(cut(fixes)) == ([[0, 1, 2, 4, 5]], {3: Reason.too_fast})
+
+
+def starts_s(result):
+    return sorted(set(seconds(result.fixes.rows["trip_start_ms"])))
+
+
+@pytest.mark.parametrize(
+    ("later_s", "north_m", "trip", "expected"),
+    [(100, FAR_M, "t", [0]), (3600, 0, "t", [0]), (86_400, 0, "t", [0, 86_400]), (3600, 0, "", [0, 3600])],
+    ids=["jump", "tunnel", "next day", "no name"],
+)
+def test_a_named_trip_goes_on_in_a_new_piece(later_s, north_m, trip, expected):
+    result = cut(drive("a", 0, trip=trip) + drive("a", later_s, north_m, trip=trip))
+    assert (len(trips(result)[0]), starts_s(result)) == (2, expected)
+
+
+def test_objects_in_a_pause_are_forgotten_before_the_limit_is_passed():
+    settings, tracks = TripSettings(max_objects=2), Tracks()
+    for hour in range(4):
+        start_ms = T0_MS + hour * 3_600_000
+        result = cut_trips(tracks, points_of(drive(str(hour), 3600 * hour, trip="t")), settings, start_ms, FOREVER_MS)
+        tracks = result.tracks
+        assert (len(result.fixes), len(tracks.last) <= 2) == (10, True)
+
+
 def test_ids_are_text():
     assert len(trips(cut(drive("7", 0) + drive("007", 0)))[0]) == 2
 
