@@ -1,5 +1,6 @@
 """A query over a whole log: every stop, and each member's match."""
 
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from stream_miner.config import Config
 from stream_miner.config.miners import SequenceSettings
 from stream_miner.kernels import Ints
 from stream_miner.miners.interface import Json
-from stream_miner.miners.members import member_names
+from stream_miner.miners.members import member_keys, member_names
 from stream_miner.miners.sequences.counting import Counter
 from stream_miner.miners.sequences.database import WindowStops
 from stream_miner.miners.sequences.miner import rules_of
@@ -36,13 +37,14 @@ def answer(fixes: Fixes, query: Query, settings: SequenceSettings, config: Confi
         window = WindowStops(settings.model_copy(update={"level": "ID"}), query)
         window.add(StopFinder(settings, query.places, config.trips.gap_ms, {}).find(own, NEVER_MS, FOREVER_MS))
         window.settle(NEVER_MS)
-        keys, rows = np.unique(own.rows[settings.member], return_index=True)
+        keys, rows = np.unique(member_keys(own.rows, settings.member), return_index=True)
         names = member_names(own, rows[np.searchsorted(keys, window.database.members)], settings.member)
-        owners = np.repeat(names, np.diff(window.database.starts))
+        owners = np.repeat(names, np.diff(window.database.starts))[window.row_of_stop]
         found = window.stops[["place", "ts_ms", "tf_ms"]].tolist()
         features = [_feature(name, split, *stop, query) for name, stop in zip(owners, found, strict=True)]  # type: ignore[call-arg]
         stops += features
-        matches += [features[row] for row in _matching_rows(window, settings, query)]
+        is_matched = np.isin(window.row_of_stop, _matching_rows(window, settings, query))
+        matches += compress(features, is_matched)
     for features in (stops, matches):
         features.sort(key=lambda feature: (feature["properties"]["member"], feature["properties"]["split"] or ""))
     return Answer(stops, matches)
@@ -50,7 +52,7 @@ def answer(fixes: Fixes, query: Query, settings: SequenceSettings, config: Confi
 
 def _matching_rows(window: WindowStops, settings: SequenceSettings, query: Query) -> Ints:
     """With one symbol for all places, the miner's tree has a node for each length of match."""
-    database = window.database._replace(symbols=np.ones(len(window.stops), np.int64))
+    database = window.database._replace(symbols=np.ones_like(window.database.symbols))
     counter = Counter(rules_of(settings, query), settings.max_stops, live=False)
     nodes = counter.update(database, 1)
     assert nodes is not None

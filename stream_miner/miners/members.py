@@ -4,12 +4,21 @@ from typing import Literal
 
 import numpy as np
 
-from stream_miner.kernels import Ints
+from stream_miner.kernels import Ints, Records, plain
 from stream_miner.tracks.points import NO_TRIP, Fixes
 from stream_miner.tracks.texts import Texts
+from stream_miner.tracks.trips import trip_keys
 from stream_miner.tracks.window import format_time
 
 type MemberKind = Literal["object", "trip"]
+
+
+def member_keys(rows: Records, kind: MemberKind) -> Ints:
+    """The member of each `FIX` row, or `NO_TRIP`. The pieces of a named trip are one member."""
+    objects = plain(rows["object"])
+    if kind == "object":
+        return objects
+    return np.where(rows["trip"] == NO_TRIP, NO_TRIP, trip_keys(objects, plain(rows["trip_start_ms"])))
 
 
 def with_members(fixes: Fixes, kind: MemberKind, oldest_ms: int) -> Fixes:

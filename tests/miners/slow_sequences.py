@@ -6,7 +6,7 @@ or ("*", a), ("+", a), ("?", a).
 
 import operator
 from collections import defaultdict
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, product
 from typing import NamedTuple
 
 _OPERATORS = {"=": operator.eq, "!=": operator.ne, "<": operator.lt, ">=": operator.ge}
@@ -36,11 +36,37 @@ def stays(fixes, now_s, min_stay_s, leave_after_s=120, gap_s=900):
     return found
 
 
-def merge_repeats(stops):
-    merged = []
-    for stop in stops:
-        merged.append(stop._replace(ts_s=merged.pop().ts_s) if merged and merged[-1].place == stop.place else stop)
-    return merged
+def trip_ends(fixes, now_s, gap_s=900, pause_s=12 * 3600, wanted=lambda _: True):
+    """The stops of each finished trip, from one object's (time, place or None, trip id), all with trip ids."""
+    trips = []
+    for before, fix in pairwise([None, *fixes]):
+        if before is None or fix[2] != before[2] or fix[0] - before[0] > pause_s:
+            trips.append([])
+        trips[-1] += [fix] if wanted(fix) else []
+    trips = [trip for trip in trips if trip]
+    if trips and now_s - trips[-1][-1][0] <= gap_s:
+        trips.pop()
+    ends_of_trips = [dict.fromkeys([trip[0][:2], trip[-1][:2]]) for trip in trips]
+    return [[Stop(place, time_s, time_s) for time_s, place in own if place] for own in ends_of_trips]
+
+
+def leg_s(a, b, settings):
+    return (b.ts_s + b.tf_s - a.ts_s - a.tf_s) / 2 if settings.visit == "pass" else b.ts_s - a.tf_s
+
+
+def is_too_long(seconds, settings):
+    return settings.max_leg_ms is not None and 1000 * seconds > settings.max_leg_ms
+
+
+def steps_of(stops, settings):
+    """A member's stops, with those that count as one in a list."""
+    steps = []
+    for before, stop in pairwise([None, *stops]):
+        is_repeat = before and before.place == stop.place and not is_too_long(leg_s(before, stop, settings), settings)
+        if settings.repeats or not is_repeat:
+            steps.append([])
+        steps[-1].append(stop)
+    return steps
 
 
 def text_of(expression):
@@ -78,17 +104,18 @@ def sequences(stops_by_member, expression, places, settings):
     """{sequence: each supporter's legs, on the match that ends first}, for the frequent ones."""
     found = defaultdict(dict)
     for member, stops in stops_by_member.items():
-        picks = (pick for size in range(settings.max_stops) for pick in combinations(range(len(stops)), size + 1))
+        steps = steps_of(stops, settings)
+        picks = (pick for size in range(settings.max_stops) for pick in combinations(range(len(steps)), size + 1))
         for pick in sorted(picks, key=lambda pick: pick[::-1]):
-            chosen = [stops[at] for at in pick]
-            legs_s = [b.ts_s - a.tf_s for a, b in pairwise(chosen)]
+            legs_s = [leg_s(steps[a][-1], steps[b][0], settings) for a, b in pairwise(pick)]
             if settings.max_gap != "any" and any(b - a - 1 > settings.max_gap for a, b in pairwise(pick)):
                 continue
-            if settings.max_leg_ms is not None and any(1000 * leg_s > settings.max_leg_ms for leg_s in legs_s):
+            if any(is_too_long(seconds, settings) for seconds in legs_s):
                 continue
-            items = [{**places[stop.place], "duration": f"{stop.tf_s - stop.ts_s:04}s"} for stop in chosen]
-            labels = tuple(item.get(settings.level) for item in items)
-            if None not in labels and len(pick) in {end for end, _ in ends(expression, items, 0, frozenset())}:
-                found[tuple(map(str, labels))].setdefault(member, legs_s)
+            for chosen in product(*(steps[at] for at in pick)):
+                items = [{**places[stop.place], "duration": f"{stop.tf_s - stop.ts_s:04}s"} for stop in chosen]
+                labels = tuple(item.get(settings.level) for item in items)
+                if None not in labels and len(pick) in {end for end, _ in ends(expression, items, 0, frozenset())}:
+                    found[tuple(map(str, labels))].setdefault(member, legs_s)
     min_support = settings.min_support.of(sum(map(bool, stops_by_member.values())))
     return {labels: list(legs.values()) for labels, legs in found.items() if len(legs) >= min_support}

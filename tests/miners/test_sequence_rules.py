@@ -1,5 +1,7 @@
 """The same sequences as the slow twin finds in each window's stops."""
 
+from itertools import groupby
+
 import jsonschema
 import numpy as np
 import pytest
@@ -30,6 +32,7 @@ TESTS = [
         ("star", "<", 3),
     ],
     *[("duration", ">=", "0120s"), ("kind", "=", "@k"), ("ID", "=", "@i"), ("star", "=", "@s")],
+    *[("duration", "<", "0060s"), ("duration", "=", "@d")],
 ]
 CONSTRAINTS = st.tuples(st.just("test"), st.lists(st.sampled_from(TESTS), max_size=2))
 EXPRESSIONS = st.recursive(
@@ -99,8 +102,7 @@ def test_the_sequences_are_right_after_every_slide(layers, seed, expression, min
         end_s, stops = (slide.end_ms - T0_MS) // 1000, {}
         for name, own in visits.items():
             found = slow.stays(own if slide is slides[-1] else released(own, end_s), end_s, rules.min_stay_ms / 1000)
-            found = [stop for stop in found if stop.tf_s >= end_s - 1200]
-            stops[name] = found if rules.repeats else slow.merge_repeats(found)
+            stops[name] = [stop for stop in found if stop.tf_s >= end_s - 1200]
         expected = slow.sequences(stops, expression, PLACES, rules)
         reported = {
             tuple(event["properties"]["places"]): event["properties"]
@@ -120,7 +122,9 @@ def test_any_gap_and_no_query_is_prefixspan(layers, seed):
     miner = {"kind": "sequence", "places": "p", "max_gap": "any", "min_stay": "0s", "min_support": 3}
     visits = random_visits(seed)
     events = mine_points(points_at(visits), load_config({"layers": layers, "miners": {"m": miner}})).events
-    database = [[stop.place for stop in slow.merge_repeats(slow.stays(own, 10**9, 0))] for own in visits.values()]
+    database = [
+        [place for place, _ in groupby(stop.place for stop in slow.stays(own, 10**9, 0))] for own in visits.values()
+    ]
     expected = {
         tuple(places): count for count, places in prefixspan.PrefixSpan(database).frequent(3) if 2 <= len(places) <= 10
     }

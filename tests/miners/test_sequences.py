@@ -70,6 +70,69 @@ def test_a_stop_counts_while_it_goes_on_and_when_the_log_ends_during_it(config_o
     assert next(iter(apply_events({}, events).values()))["geometry"]["type"] == "LineString"
 
 
+DAY_S = 86_400
+STREET = {name: shapely.Point(1000 * number, 0) for number, name in enumerate(["home", "shop", "gym"])}
+
+
+def two_visits_to_the_shop():
+    """Six minutes each: home, and the shop 4 min later. Three days on the shop again, and the gym 9 min later."""
+    visits = [(0, 0), (600, 1000), (3 * DAY_S + 600, 1000), (3 * DAY_S + 1500, 2000)]
+    return points_of([fix("a", start_s + 60 * n, east_m) for start_s, east_m in visits for n in range(7)])
+
+
+def legs(points, config):
+    return {" ".join(own["places"]): own["legs_s"] for own in named(mine_points(points, config).events, "appeared")}
+
+
+def test_two_visits_to_one_place_are_two_stops_with_their_own_times(config_of):
+    found = stops(two_visits_to_the_shop(), config_of(STREET))
+    assert found[1:3] == [("shop", 600, 960), ("shop", 3 * DAY_S + 600, 3 * DAY_S + 960)]
+
+
+@pytest.mark.parametrize(
+    ("miner", "expected"),
+    [
+        ({}, {"home shop": [240], "shop gym": [540], "home shop gym": [240, 540]}),
+        ({"max_leg": "1h"}, {"home shop": [240], "shop gym": [540]}),
+        ({"query": "[duration > '7min']"}, {}),
+        ({"query": "[ID='shop' AND duration = '6min']"}, {"shop": []}),
+        ({"query": "[ID='shop' AND ts_date='2024-01-04']"}, {"shop": []}),
+        ({"query": "[ID='shop' AND tf_date='2024-01-01']"}, {"shop": []}),
+        ({"query": "[ts_date='2024-01-01' AND tf_date='2024-01-04']"}, {}),
+        ({"query": "[ts_date=@day].[ts_date=@day]"}, {"home shop": [240], "shop gym": [540]}),
+        ({"query": "[ts_date=@day].[ts_date=@day].[ts_date=@day]"}, {}),
+        ({"query": "[ts_date=@day].[ts_date!=@day AND ID='shop']", "max_gap": "any"}, {"home shop": [240]}),
+        ({"query": "[ID='shop'].[ID='shop']", "repeats": True}, {"shop shop": [3 * DAY_S - 360]}),
+    ],
+)
+def test_folding_repeats_invents_no_stay(config_of, miner, expected):
+    assert legs(two_visits_to_the_shop(), config_of(STREET, **miner)) == expected
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [("[ID='shop'].[ID='gym']", ["01T08:10", "04T08:10", "04T08:25"]), ("[ts_date='2024-01-04']", ["04T08:10"])],
+)
+def test_a_match_lists_the_repeats_that_meet_the_query(config_of, query, expected):
+    config = config_of(STREET, query=query)
+    settings, fixes = (
+        config.miners["m"],
+        cut_trips(Tracks(), two_visits_to_the_shop(), config.trips, 0, FOREVER_MS).fixes,
+    )
+    matches = answer(fixes, settings.compiled, settings, config).matches
+    assert [stop["properties"]["ts"][8:16] for stop in matches] == expected
+
+
+def test_a_leg_between_passages_runs_from_middle_to_middle(config_of):
+    edges_m = {"a": (0, 400), "b": (400, 1000), "c": (1000, 3000)}
+    districts = {name: shapely.box(west, -100, east, 100) for name, (west, east) in edges_m.items()}
+    points = points_of([fix("car", 10 * n, 100 * n - 150) for n in range(34)])
+    assert legs(points, config_of(districts, visit="pass")) == {"a b": [50], "b c": [130], "a b c": [50, 130]}
+    assert legs(points, config_of(districts, visit="pass", max_leg="1min")) == {"a b": [50]}
+    standing = apply_events({}, replayed(points, config_of(districts, visit="pass")))
+    assert sorted(event["properties"]["legs_s"] for event in standing.values()) == [[50], [50, 130], [130]]
+
+
 def test_a_parked_trackers_heartbeats_keep_its_stop_going(config_of):
     config, (lat, lon) = config_of(YARDS), place(-100, 0)
     beats = [{"id": "a", "time": T0_MS, "deviceTime": T0_MS + 300_000 * n, "lat": lat, "lon": lon} for n in range(13)]

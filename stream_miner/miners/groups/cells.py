@@ -7,6 +7,7 @@ from stream_miner.kernels import Ints, kernel, mix
 from stream_miner.miners.groups.bins import TimeBins
 from stream_miner.miners.groups.relation import NO_WITNESSES, Witnesses
 from stream_miner.miners.groups.tiles import News, define_tiles
+from stream_miner.miners.members import member_keys
 from stream_miner.miners.numbering import Numbering
 from stream_miner.spaces.interface import Space
 from stream_miner.tracks.legs import legs_of
@@ -47,7 +48,7 @@ class CellTiler:
         tiles, first = self._tiles.number(_tile_keys(cells, bins, features))
         records = define_tiles(self._tiles, labels[rows[first]])
         records["cell"], records["bin"] = cells[first], bins[first]
-        members, _ = self._members.number(fixes.rows[self._settings.member][rows])
+        members, _ = self._members.number(member_keys(fixes.rows, self._settings.member)[rows])
         self._witnesses.append(Witnesses(members, tiles, fixes.points.time_ms[rows]))
 
 

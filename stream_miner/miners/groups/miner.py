@@ -19,7 +19,7 @@ from stream_miner.miners.groups.relation import Relation
 from stream_miner.miners.groups.standing import Standing, State
 from stream_miner.miners.groups.tiles import MEMBER, TILE, Features, News, Tiler
 from stream_miner.miners.interface import Changes
-from stream_miner.miners.members import member_names, with_members
+from stream_miner.miners.members import member_keys, member_names, with_members
 from stream_miner.miners.numbering import Numbering
 from stream_miner.spaces import make_space
 from stream_miner.tracks.legs import LastFixes
@@ -59,7 +59,7 @@ class GroupMiner:
     def slide(self, entered: Fixes, window: Window) -> None:
         kind, self._window = self._settings.member, window
         fixes, new = self._last.before(with_members(entered, kind, window.start_ms), window.start_ms)
-        numbers, first = self._members.number(fixes.rows[kind][new])
+        numbers, first = self._members.number(member_keys(fixes.rows, kind)[new])
         self._members.texts[len(self._members) - len(first) :] = member_names(fixes, new[first], kind)
         np.maximum.at(self._members.records["time_ms"], numbers, fixes.points.time_ms[new])
         labels = self._features.labels(fixes.points)

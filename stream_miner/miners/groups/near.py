@@ -13,6 +13,7 @@ from stream_miner.kernels import Ints, Records, counted_off, kernel, mix
 from stream_miner.miners.groups.cliques import MOST_MEMBERSHIPS, chains, cliques, neighbours
 from stream_miner.miners.groups.relation import NO_WITNESSES, Lists, Witnesses, part
 from stream_miner.miners.groups.tiles import News, define_tiles
+from stream_miner.miners.members import member_keys
 from stream_miner.miners.numbering import Numbering
 from stream_miner.tracks.geodesy import XYZ, between, distance_m, geographic
 from stream_miner.tracks.legs import joined_rows
@@ -64,7 +65,7 @@ class NearTiler:
         order = np.argsort(bins, kind="stable")
         rows, after, bins = rows[order], after[order], bins[order]
         positions, a, labels = np.empty(len(rows), _POSITION), fixes.rows.take(rows), labels[rows]
-        positions["member"], positions["time_ms"] = a[self._settings.member], a["time_ms"]
+        positions["member"], positions["time_ms"] = member_keys(a, self._settings.member), a["time_ms"]
         positions["feature"] = text_keys(labels)
         fraction = (bins * size_ms - times_ms[rows]) / np.maximum(times_ms[after] - times_ms[rows], 1)
         positions["x"], positions["y"], positions["z"] = between(a, fixes.rows.take(after), fraction)

@@ -1,4 +1,9 @@
-"""The window's stops, and the sequence database that they make."""
+"""The window's stops, and the sequence database that they make.
+
+Every stop keeps its own times, and a query judges it by those. Unless `repeats` is set, a member's consecutive
+stops at one place are one *step* of its sequence, as long as no more than `max_leg` lies between them. A match
+takes one stop of a step. A leg runs from the last stop of one step to the first stop of another.
+"""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -8,69 +13,101 @@ import numpy as np
 from stream_miner.config.layers import as_text
 from stream_miner.config.miners import SequenceSettings
 from stream_miner.kernels import Flags, Floats, Ints, Records, kernel, mix, plain
-from stream_miner.miners.sequences.stops import STOP, merged
+from stream_miner.miners.sequences.stops import NO_PLACE, STOP
 from stream_miner.query import Query
 from stream_miner.tracks.points import NO_TRIP
 from stream_miner.tracks.texts import text_key
 
 
 class Database(NamedTuple):
-    """Member m has the stops from `starts[m]` to `starts[m + 1]`."""
+    """Member m has the rows from `starts[m]` to `starts[m + 1]`.
+
+    A row is a stop, with those that follow it in its step and that the query cannot tell from it.
+    """
 
     members: Ints
     """Their keys, in rising order."""
     starts: Ints
     symbols: Ints
-    """The key of each stop's place id or level value."""
+    """The key of each row's place id or level value."""
     states: Ints
     values: Floats
-    ts_ms: Ints
-    tf_ms: Ints
+    steps: Ints
+    """Consecutive steps have consecutive numbers."""
+    arrival_ms: Ints
+    departure_ms: Ints
+    """When a leg to the row's step ends, and when a leg from it starts."""
 
 
 class WindowStops:
     def __init__(self, settings: SequenceSettings, query: Query) -> None:
         self._settings = settings
         self._query = query
-        self._found = np.empty(0, STOP)
         self._waiting: list[Records] = []
         self.label = lru_cache(maxsize=1 << 20)(self._label)
         self.stops = np.empty(0, STOP)
-        """After merging, in the order of the database."""
-        self.fresh = np.empty(0, np.bool_)
-        """Which of them began or changed in the last `settle`."""
-        self.database = self._encode(np.empty(0, np.int64), np.empty((0, len(query.automaton.uses))))
+        """In order of member and time."""
+        self._states, self._values = query.judge(self.stops)
+        self._encode(np.empty(0, np.bool_))
 
     def add(self, stops: Records) -> None:
         self._waiting.append(stops[stops[self._settings.member] != NO_TRIP])
 
     def settle(self, oldest_ms: int) -> None:
-        kind, waiting = self._settings.member, np.concatenate([self._found[:0], *self._waiting])
+        kind, old = self._settings.member, self.stops
+        waiting = np.concatenate([old[:0], *self._waiting])
         waiting = waiting.take(np.lexsort((waiting["ts_ms"], waiting[kind])))
-        found = _interleave(self._found, plain(self._found[kind]), waiting, plain(waiting[kind]))
-        latest = np.ones(len(found), np.bool_)  # a stop that went on is listed again, after its older self
-        latest[:-1] = (found[kind][1:] != found[kind][:-1]) | (found["ts_ms"][1:] != found["ts_ms"][:-1])
-        self._found = found = found.take(np.flatnonzero(latest & (found["tf_ms"] >= oldest_ms)))
         self._waiting = []
-        first = np.ones(len(found), np.bool_)
-        if not self._settings.repeats:
-            first[1:] = (found[kind][1:] != found[kind][:-1]) | (found["place"][1:] != found["place"][:-1])
-        stops, old = merged(found, first), self.database
-        rows, same_start = _same_end(self.stops, plain(self.stops[kind]), stops, plain(stops[kind]))
-        states, values = np.empty(len(stops), np.int64), np.empty((len(stops), old.values.shape[1]))
-        states[same_start], values[same_start] = old.states[rows[same_start]], old.values[rows[same_start]]
-        states[~same_start], values[~same_start] = self._query.judge(stops[~same_start])
-        self.stops, self.fresh = stops, rows < 0
-        self.database = self._encode(states, values)
+        found = _interleave(old, plain(old[kind]), waiting, plain(waiting[kind]))
+        latest = np.ones(len(found), np.bool_)  # a stop that changed is listed again, after its older self
+        latest[:-1] = (found[kind][1:] != found[kind][:-1]) | (found["ts_ms"][1:] != found["ts_ms"][:-1])
+        stops = found.take(np.flatnonzero(latest & (found["place"] != NO_PLACE) & (found["tf_ms"] >= oldest_ms)))
+        before = _unchanged(old, plain(old[kind]), stops, plain(stops[kind]))
+        is_new = before < 0
+        states, values = np.empty(len(stops), np.int64), np.empty((len(stops), self._values.shape[1]))
+        states[~is_new], values[~is_new] = self._states[before[~is_new]], self._values[before[~is_new]]
+        states[is_new], values[is_new] = self._query.judge(stops[is_new])
+        self.stops, self._states, self._values = stops, states, values
+        self._encode(is_new)
 
-    def _encode(self, states: Ints, values: Floats) -> Database:
-        stops = self.stops
-        members, starts = np.unique(stops[self._settings.member], return_index=True)
-        places, which = np.unique(stops["place"], return_inverse=True)
+    def _encode(self, is_new: Flags) -> None:
+        stops, bits = self.stops, self._values.view(np.int64)
+        arrival_ms, departure_ms = self._leg_ends_ms()
+        starts_step = self._starts_step(arrival_ms, departure_ms)
+        starts_row = starts_step.copy()
+        starts_row[1:] |= (self._states[1:] != self._states[:-1]) | (bits[1:] != bits[:-1]).any(axis=1)
+        rows, bounds = np.flatnonzero(starts_row), np.append(np.flatnonzero(starts_step), len(stops))
+        step_of_stop = np.cumsum(starts_step) - 1
+        steps = step_of_stop[rows]
+        members, starts = np.unique(stops[self._settings.member][rows], return_index=True)
+        self.places: Ints = stops["place"][rows]
+        """Of each row of the database."""
+        places, which = np.unique(self.places, return_inverse=True)
         symbols = np.array([text_key(self.label(place)) for place in places.tolist()], np.int64)[which]
-        states[symbols == 0] = 0  # a place that lacks the level is a stop that nothing matches
-        times_ms = np.ascontiguousarray(stops["ts_ms"]), np.ascontiguousarray(stops["tf_ms"])
-        return Database(members, np.append(starts, len(stops)), symbols, states, values, *times_ms)
+        states = np.where(symbols == 0, 0, self._states[rows])  # nothing matches a place that lacks the level
+        times_ms = arrival_ms[bounds[steps]], departure_ms[bounds[steps + 1] - 1]
+        starts = np.append(starts, len(rows))
+        self.database = Database(members, starts, symbols, states, self._values[rows], steps, *times_ms)
+        self.row_of_stop: Ints = np.cumsum(starts_row) - 1
+        self.fresh: Flags = np.bincount(step_of_stop[is_new], minlength=len(bounds))[steps] > 0
+        """For each row, whether a stop of its step began or changed in the last `settle`."""
+
+    def _leg_ends_ms(self) -> tuple[Ints, Ints]:
+        """For each stop: when a leg to it ends, and when a leg from it starts."""
+        ts_ms, tf_ms = self.stops["ts_ms"], self.stops["tf_ms"]
+        if self._settings.visit == "pass":  # where places touch, one passage ends as the next starts
+            middle_ms = (ts_ms + tf_ms) // 2
+            return middle_ms, middle_ms
+        return ts_ms, tf_ms
+
+    def _starts_step(self, arrival_ms: Ints, departure_ms: Ints) -> Flags:
+        members, places = self.stops[self._settings.member], self.stops["place"]
+        starts = np.ones(len(places), np.bool_)
+        if not self._settings.repeats:
+            starts[1:] = (members[1:] != members[:-1]) | (places[1:] != places[:-1])
+            if self._settings.max_leg_ms is not None:
+                starts[1:] |= arrival_ms[1:] - departure_ms[:-1] > self._settings.max_leg_ms
+        return starts
 
     def _label(self, place: int) -> str:
         return as_text(self._query.places.attribute(place, self._settings.level))
@@ -92,19 +129,17 @@ def _interleave(old: Records, old_members: Ints, new: Records, members: Ints) ->
 
 
 @kernel
-def _same_end(old: Records, old_members: Ints, new: Records, members: Ints) -> tuple[Ints, Flags]:
-    """For each new stop: the old one with its member, place and end, or -1; and whether it started then too."""
-    rows, same_start, at = np.full(len(new), -1, np.int64), np.zeros(len(new), np.bool_), 0
+def _unchanged(old: Records, old_members: Ints, new: Records, members: Ints) -> Ints:
+    """For each new stop, the old one with its member, place and times, or -1."""
+    rows, at = np.full(len(new), -1, np.int64), 0
     for row in range(len(new)):
-        while at < len(old) and (old_members[at], old[at]["tf_ms"]) < (members[row], new[row]["tf_ms"]):
+        while at < len(old) and (old_members[at], old[at]["ts_ms"]) < (members[row], new[row]["ts_ms"]):
             at += 1
-        if at < len(old) and (old_members[at], old[at]["tf_ms"], old[at]["place"]) == (
-            members[row],
-            new[row]["tf_ms"],
-            new[row]["place"],
-        ):
-            rows[row], same_start[row] = at, old[at]["ts_ms"] == new[row]["ts_ms"]
-    return rows, same_start
+        if at < len(old) and old_members[at] == members[row]:
+            was, now = old[at], new[row]
+            if (was["place"], was["ts_ms"], was["tf_ms"]) == (now["place"], now["ts_ms"], now["tf_ms"]):
+                rows[row] = at
+    return rows
 
 
 @kernel
@@ -112,11 +147,12 @@ def signatures(database: Database) -> Ints:
     """A hash of all that mining sees of each member. When its last stop ends is not part of that."""
     found, bits = np.empty(len(database.members), np.int64), database.values.view(np.int64)
     for member in range(len(found)):
-        key = database.members[member]
-        for stop in range(database.starts[member], database.starts[member + 1]):
-            key = mix(mix(mix(key, database.symbols[stop]), database.states[stop]), database.ts_ms[stop])
-            key = mix(key, database.tf_ms[stop - 1] if stop > database.starts[member] else 0)
+        key, first = database.members[member], database.starts[member]
+        for row in range(first, database.starts[member + 1]):
+            key = mix(mix(mix(key, database.symbols[row]), database.states[row]), database.arrival_ms[row])
+            if row > first and database.steps[row] != database.steps[row - 1]:
+                key = mix(key, database.departure_ms[row - 1])
             for use in range(bits.shape[1]):
-                key = mix(key, bits[stop, use])
+                key = mix(key, bits[row, use])
         found[member] = key
     return found

@@ -88,9 +88,8 @@ class SequenceMiner:
         found = zip(
             own, matches[firsts].tolist(), np.round(medians_ms / 1000, 1).tolist(), entered.tolist(), strict=True
         )
-        places_of_stops = self._window.stops["place"]
         for (key, support, depth), match, legs_s, is_entered in found:
-            places = places_of_stops[match[depth:0:-1]].tolist()
+            places = self._window.places[match[depth:0:-1]].tolist()
             if key not in self._geometries:
                 self._geometries[key] = self._geometry(places) if self._settings.level == "ID" else None
             properties = {

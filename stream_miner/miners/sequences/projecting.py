@@ -39,8 +39,9 @@ class Stops(NamedTuple):
     symbols: Records
     states: Ints
     values: Floats
-    ts_ms: Ints
-    tf_ms: Ints
+    steps: Ints
+    arrival_ms: Ints
+    departure_ms: Ints
 
 
 class Arena(NamedTuple):
@@ -68,7 +69,9 @@ def project(stops: Stops, rules: Rules, arena: Arena, head: int, top: int) -> tu
             while source != others and entries[np.uint32(source)]["stop"] < stop:
                 entry = entries[np.uint32(source)]
                 matched = entry["states"] & stops.states[at]
-                if not unlimited and not _in_reach(stops, rules, entry["stop"], stop):
+                if entry["before"] != NONE and stops.steps[np.uint32(entry["stop"])] == stops.steps[at]:
+                    matched = 0  # a match takes one stop of a step
+                elif not unlimited and not _in_reach(stops, rules, entry["stop"], stop):
                     head, matched = entry["next"], 0  # no later stop is in its reach either
                 while matched:
                     # The states without variables move together. Each other binds its own.
@@ -96,7 +99,8 @@ def project(stops: Stops, rules: Rules, arena: Arena, head: int, top: int) -> tu
 
 @inline
 def _in_reach(stops: Stops, rules: Rules, before: int, stop: int) -> bool:
-    return bool(stop - before - 1 <= rules.max_gap and stops.ts_ms[stop] - stops.tf_ms[before] <= rules.max_leg_ms)
+    skipped = stops.steps[stop] - stops.steps[before] - 1
+    return bool(skipped <= rules.max_gap and stops.arrival_ms[stop] - stops.departure_ms[before] <= rules.max_leg_ms)
 
 
 @inline

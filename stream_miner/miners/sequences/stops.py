@@ -1,7 +1,8 @@
 """Finds stops as fixes arrive, in each of the three `visit` modes.
 
 What is undecided at a slide's end is carried as rows and offered again in front of the next slide's. So a
-stop that goes on is reported again, with the same object and `ts_ms`, and a later `tf_ms`.
+stop that goes on is reported again, with the same object and `ts_ms`, and a later `tf_ms`. One that is
+reported again with `NO_PLACE` is taken back.
 """
 
 from collections.abc import Mapping
@@ -9,13 +10,18 @@ from collections.abc import Mapping
 import numpy as np
 
 from stream_miner.config.miners import SequenceSettings
-from stream_miner.kernels import Flags, Ints, Records, kernel
+from stream_miner.kernels import Flags, Ints, Records, kernel, plain
+from stream_miner.miners.members import member_keys
 from stream_miner.spaces.places import Places
 from stream_miner.tracks.legs import LastFixes, legs_of
 from stream_miner.tracks.points import FIX, NO_TRIP, Fixes, Points
 from stream_miner.tracks.texts import TextColumn
+from stream_miner.tracks.trips import trip_keys
 
 STOP = np.dtype([(name, "i8") for name in ("object", "trip", "place", "ts_ms", "tf_ms")])
+"""`trip` is the key of the whole trip, whichever piece the stop is on."""
+
+NO_PLACE = 0
 
 
 class StopFinder:
@@ -43,7 +49,7 @@ class StopFinder:
         if self._settings.visit == "pass":
             return self._passages(fixes, forget_ms)
         if self._settings.visit == "trip_ends":
-            return self._trip_ends(fixes, now_ms)
+            return self._trip_ends(fixes, window_start_ms, now_ms)
         rows = self._after_open(self._located(fixes))
         limits = self._settings.min_stay_ms, self._settings.leave_after_ms, self._gap_ms
         stops, self._open = _stays(rows, limits, now_ms - self._gap_ms, forget_ms)
@@ -51,7 +57,7 @@ class StopFinder:
 
     def _located(self, fixes: Fixes) -> Records:
         rows, points = np.empty(len(fixes), STOP), fixes.points
-        rows["object"], rows["trip"] = fixes.rows["object"], fixes.rows["trip"]
+        rows["object"], rows["trip"] = fixes.rows["object"], member_keys(fixes.rows, "trip")
         rows["ts_ms"] = rows["tf_ms"] = points.time_ms
         x, y, z = (np.ascontiguousarray(fixes.rows[axis]) for axis in "xyz")
         rows["place"] = self._places.locate(points.lon, points.lat, (x, y, z))
@@ -63,16 +69,19 @@ class StopFinder:
         rows = np.concatenate([self._open, rows])
         return rows.take(np.argsort(rows["object"], kind="stable"))
 
-    def _trip_ends(self, fixes: Fixes, now_ms: int) -> Records:
-        rows = self._after_open(
-            self._located(fixes[np.flatnonzero(np.logical_or(*_runs(fixes.rows, "object", "trip")))])
-        )
-        first, last = _runs(rows, "object", "trip")
-        under_way = (_runs(rows, "object")[1] & (now_ms - rows["tf_ms"] <= self._gap_ms))[last][np.cumsum(first) - 1]
-        ends = (first | last) & (rows["trip"] != NO_TRIP)
-        self._open = rows[ends & under_way]
-        stops: Records = rows[ends & ~under_way & (rows["place"] != 0)]
-        return stops
+    def _trip_ends(self, fixes: Fixes, window_start_ms: int, now_ms: int) -> Records:
+        """A trip that is silent counts as finished. If it goes on after all, both its ends are taken back."""
+        ends_of_pieces = np.flatnonzero(np.logical_or(*_runs(fixes.rows, "object", "trip")))
+        rows = self._after_open(self._located(fixes[ends_of_pieces]))
+        is_first, is_last = _runs(rows, "object", "trip")
+        is_origin = rows["trip"] == trip_keys(plain(rows["object"]), plain(rows["ts_ms"]))
+        is_end = (is_origin | is_last) & (rows["trip"] != NO_TRIP)
+        last_of_trip = np.flatnonzero(is_last)[np.cumsum(is_first) - 1]
+        on_latest_trip = _runs(rows, "object")[1][last_of_trip]
+        under_way = on_latest_trip & (now_ms - rows["tf_ms"][last_of_trip] <= self._gap_ms)
+        self._open = rows[is_end & on_latest_trip & (rows["tf_ms"] >= window_start_ms)]
+        rows["place"][under_way | ~is_end] = NO_PLACE
+        return rows
 
     def _passages(self, entered: Fixes, forget_ms: int) -> Records:
         fixes, _ = self._last.before(entered, forget_ms)
@@ -81,12 +90,12 @@ class StopFinder:
         order = np.lexsort((pieces.start, pieces.leg))
         leg, start, end, places = (column[order[pieces.cell[order] != 0]] for column in pieces)
         rows, owners = np.empty(len(leg), STOP), fixes.rows.take(legs.row[leg])
-        rows["object"], rows["trip"], rows["place"] = owners["object"], owners["trip"], places
+        rows["object"], rows["trip"], rows["place"] = owners["object"], member_keys(owners, "trip"), places
         rows["ts_ms"], rows["tf_ms"] = np.round(legs.time_ms(leg, start)), np.round(legs.time_ms(leg, end))
         rows = self._after_open(rows[rows["tf_ms"] > rows["ts_ms"]])
         first = _runs(rows, "object", "trip", "place")[0]
         first[1:] |= rows["ts_ms"][1:] > rows["tf_ms"][:-1] + 1
-        stops = merged(rows, first)
+        stops = _merged(rows, first)
         self._open = stops[_runs(stops, "object")[1] & (stops["tf_ms"] >= forget_ms)]
         return stops
 
@@ -98,7 +107,7 @@ def _runs(rows: Records, *names: str) -> tuple[Flags, Flags]:
     return differs[:-1].copy(), differs[1:]
 
 
-def merged(rows: Records, first: Flags) -> Records:
+def _merged(rows: Records, first: Flags) -> Records:
     """Each run of rows as one stop, from its first row's `ts_ms` to its last row's `tf_ms`."""
     starts: Ints = np.flatnonzero(first)
     stops = rows.take(starts)
@@ -118,7 +127,7 @@ def _stays(rows: Records, limits: tuple[int, int, int], silent_ms: int, forget_m
     found = carried = first = 0
     while first < len(rows):
         stay, inside, at = rows[first], first, first + 1
-        if stay["place"] == 0:
+        if stay["place"] == NO_PLACE:
             first += 1
             continue
         ended = False

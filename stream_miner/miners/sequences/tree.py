@@ -190,7 +190,7 @@ def median_legs(matches: Ints, nodes: Records, stops: Stops, fresh: Records) -> 
         for step in range(1, node["depth"] + 1):
             for row in range(len(own)):
                 entered[at] |= fresh[own[row, step]]
-                legs_ms[row] = stops.ts_ms[own[row, max(step - 1, 1)]] - stops.tf_ms[own[row, step]]
+                legs_ms[row] = stops.arrival_ms[own[row, max(step - 1, 1)]] - stops.departure_ms[own[row, step]]
             if step > 1:
                 medians_ms[at, node["depth"] - step] = np.median(legs_ms)
     return np.array(firsts, np.int64), medians_ms, entered
