@@ -151,7 +151,7 @@ def test_a_row_whose_geometry_is_no_point_is_rejected():
 @pytest.mark.parametrize("call", [stream_miner.mine, stream_miner.replay])
 def test_a_setting_that_rejects_many_rows_is_named_in_a_warning(call):
     with pytest.warns(stream_miner.RejectionWarning, match="trips.max_speed") as caught:
-        list(call(table(), {**TABLES, "trips": {"max_speed": "1km/h"}}))
+        list(call(table()[::3], {**TABLES, "trips": {"max_speed": "1km/h"}}))
     assert caught[0].filename == __file__
 
 

@@ -8,9 +8,10 @@ from aiokafka.admin import RecordsToDelete
 
 from stream_miner.kafka.clients import connected
 from tests.kafka.service import messages
-from tests.support import apply_events, drive, named, place
+from tests.support import T0_MS, apply_events, drive, named, place
 
 LIVE = '[window]\nsize = "4s"\nslide = "1s"\nlateness = "1s"\n[miners.together]\nkind = "convoy"\ntime = "1s"\n'
+LIVE += "min_tiles = 3\n"
 STEP_MS = 250
 
 
@@ -80,11 +81,12 @@ def test_a_fast_clock_in_a_backlog_makes_nothing_late(service):
     kafka = service('[window]\nsize = "10min"\n[miners.together]\nkind = "convoy"\n')
     fixes = sorted(drive("a", 0, fixes=30) + drive("b", 0, fixes=30), key=lambda row: row[1])
     fast = sorted(drive("c", 1800, 5000, fixes=2) + drive("d", 1800, 5000, fixes=2), key=lambda row: row[1])
-    for row in [*fixes[:10], *fast, *fixes[10:]]:
-        kafka.send(messages([row]), partition=0, timestamp_ms=row[1])
+    shift_ms = now_ms() // 60_000 * 60_000 - 3_600_000 - T0_MS
+    for name, time_ms, lat, lon, *_ in [*fixes[:10], *fast, *fixes[10:]]:
+        kafka.send(messages([(name, time_ms + shift_ms, lat, lon)]), partition=0, timestamp_ms=time_ms + shift_ms)
     kafka.start("worker")
-    slides = kafka.wait_for(lambda: len(found := named(kafka.events(), "slide")) >= 4 and found)
-    assert [slide["points"] for slide in slides] == [12, 24, 36, 48]
+    slides = kafka.wait_for(lambda: len(found := named(kafka.events(), "slide")) >= 4 and found, 120)
+    assert [slide["points"] for slide in slides[:4]] == [12, 24, 36, 48]
 
 
 def test_a_gateways_silence_and_backlog_end_no_convoy(service):

@@ -15,7 +15,8 @@ from tests.kafka.service import in_order, messages
 from tests.support import apply_events, drive, named, place, real_data, replayed, run
 
 ROUTES = '[window]\nsize = "20min"\n[miners.busy]\nkind = "route"\nmin_support = 4\n'
-LIVE = '[window]\nsize = "6s"\nslide = "1s"\nlateness = "1s"\noutage = "2s"\n[miners.busy]\nkind = "route"\nmin_length = "50m"\n'
+LIVE = '[window]\nsize = "6s"\nslide = "1s"\nlateness = "1s"\noutage = "2s"\n'
+LIVE += '[miners.busy]\nkind = "route"\nmin_length = "50m"\n'
 
 
 def test_subscribe_prints_the_events_of_the_broker_free_replay(service, fleet):
