@@ -10,7 +10,7 @@ from numba import njit
 from stream_miner.miners.routes import RouteMiner
 from stream_miner.miners.routes.grid import look_up
 from stream_miner.miners.routes.lines import alive_part
-from stream_miner.miners.routes.match import SLACK_M, STAND, Reach, advance_path, enter
+from stream_miner.miners.routes.match import ROUNDING_M, STAND, Reach, advance_path, enter
 
 
 def maximal_stretches(fixes, window, settings, gap_ms):
@@ -21,7 +21,7 @@ def maximal_stretches(fixes, window, settings, gap_ms):
     min_support = settings.min_support.of(trips.count(min_length_mm))
     room = 2 * len(trips.index.store.vertices)
     scratch = np.zeros(2 * room, STAND), np.zeros((len(trips.trips), 3), np.int64)
-    return _count(trips.index, Reach(settings.tolerance_m + SLACK_M, False), min_length_mm, min_support, *scratch)
+    return _count(trips.index, Reach(settings.tolerance_m + ROUNDING_M, False), min_length_mm, min_support, *scratch)
 
 
 @njit(_nrt=False)

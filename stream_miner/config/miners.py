@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, FiniteFloat, PrivateAttr, StrictBoo
 
 from stream_miner.config.section import Section, key
 from stream_miner.config.tessellation import Bins, Space, SpaceSpec
-from stream_miner.config.units import CountOrShare, Distance, Duration, Speed
+from stream_miner.config.units import CountOrShare, Distance, Duration, Share, Speed
 
 
 class Range(Section):
@@ -42,6 +42,7 @@ class RouteSettings(MinerSettings):
     kind: Literal["route"]
     tolerance_m: Distance = key("tolerance", "50m", ge=1, le=100_000)
     min_support: CountOrShare = key("min_support", "2.5%")
+    slack: Share = key("slack", "40%")
     match: Literal["path", "points"] = "path"
     min_length_m: Distance = key("min_length", "300m")
     min_step_m: Distance = key("min_step", "10m")

@@ -72,6 +72,18 @@ class Threshold:
         return str(self.count) if self.count else f"{float(self.share * 100):g}%"
 
 
+def parse_share(value: object) -> Fraction:
+    """
+    >>> parse_share("12.5%")
+    Fraction(1, 8)
+    """
+    found = _QUANTITY.fullmatch(str(value))
+    if not found or found[2] != "%" or Fraction(found[1]) >= 100:
+        raise ValueError(f'{value!r} must be a share from "0%" to below "100%"')
+    return Fraction(found[1]) / 100
+
+
+Share = Annotated[Fraction, PlainValidator(parse_share), PlainSerializer(lambda share: f"{float(100 * share):g}%")]
 Duration = Annotated[int, BeforeValidator(parse_duration_ms)]
 Distance = Annotated[float, BeforeValidator(parse_distance_m)]
 Speed = Annotated[float, BeforeValidator(parse_speed_ms)]

@@ -1,5 +1,6 @@
 """One configured miner: a lane for each of its `split_by` values, each with its own patterns and events."""
 
+import json
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -120,7 +121,9 @@ class Lanes:
         for split, ledger in self._ledgers.items():
             if ledger.reported and split not in self._lanes:
                 self._lanes[split] = _Lane(self._new_miner({}))
-        if memory["settings"] == self._settings.model_dump_json():
+        # A setting that did not exist when the memory was stored has not been changed.
+        stored, settings = json.loads(memory["settings"]), json.loads(self._settings.model_dump_json())
+        if stored.items() <= settings.items():
             for split in memory["miners"].keys() & self._lanes.keys():
                 self._lanes[split].miner.recall(memory["miners"][split])
 
@@ -137,7 +140,8 @@ class Lanes:
             from stream_miner.miners.sequences import SequenceMiner  # with shapely and lark, which are heavy
 
             return SequenceMiner(self._settings, self._config.trips.gap_ms, carry, live=self._live)
-        return RouteMiner(self._settings, self._config.trips.gap_ms, carry)
+        slide_ms = self._config.window.slide_ms if self._live else None
+        return RouteMiner(self._settings, self._config.trips.gap_ms, carry, slide_ms)
 
     def _ledger(self, split: str) -> Ledger:
         if split not in self._ledgers:

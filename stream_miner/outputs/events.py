@@ -14,6 +14,7 @@ EVENT_VERSION = 1
 TIME_PROPERTIES = ("window_start", "window_end", "since", "first_seen", "last_seen")
 MAX_LIST, MAX_LIST_BYTES = 5000, 350_000
 """Longer lists are cut, so that an event fits in a Kafka message."""
+TOP_RANKS = 10
 _SHORT_LIST = 3
 """So few items are not worth measuring."""
 
@@ -30,11 +31,12 @@ def apply_event(standing: dict[str, Event], event: Event) -> None:
 
 
 def best_first(events: Iterable[Event]) -> list[Event]:
-    """The patterns among the events, by miner and then by how busy or large they are."""
+    """The patterns among the events, by miner and then by how busy or large they are. Routes' branches come last."""
 
-    def rank(event: Event) -> tuple[str, int, int]:
+    def rank(event: Event) -> tuple[str, bool, int, int, int]:
         pattern = event["properties"]
-        return pattern["miner"], -pattern.get("peak_support", pattern.get("member_count", 0)), -pattern["support"]
+        weight = pattern.get("peak_support", pattern.get("member_count", 0))
+        return pattern["miner"], bool(pattern.get("branch_of")), -weight, pattern.get("rank") or 0, -pattern["support"]
 
     return sorted((event for event in events if event["properties"]["event"] != "slide"), key=rank)
 
@@ -122,18 +124,23 @@ class Ledger:
 
     def _report(self, key: str, pattern: Pattern, total: int | None) -> Event | None:
         before = self.reported.get(key)
-        if before and before.properties == pattern.properties and before.geometry == pattern.geometry:
+        if before and _is_same(before.properties, pattern.properties) and before.geometry == pattern.geometry:
             return None
         # Supporters may be shorter than `min_length`, and so outside the total.
         share = None if total is None else round(pattern.rank / max(total, pattern.rank), 6)
         since = before.since if before else self._times["window_end"]
         now = self.reported[key] = Reported(since, pattern.geometry, pattern.properties, share)
         self._encoded.pop(key, None)
-        why = {"reason": "expiry"} if before and not pattern.entered else {}
-        return self._pattern_event("changed" if before else "appeared", key, now, why)
+        if not before:
+            return self._pattern_event("appeared", key, now, {})
+        if self.origin.kind == "route" and before.geometry != pattern.geometry:
+            return self._pattern_event("changed", key, now, {"reason": "redrawn"})
+        return self._pattern_event("changed", key, now, {} if pattern.entered else {"reason": "expiry"})
 
     def _pattern_event(self, name: str, key: str, state: Reported, why: Json) -> Event:
         properties = {"since": state.since, **why, **state.properties}
+        if leader := properties.get("branch_of"):
+            properties["branch_of"] = self.origin.id(leader)
         if state.share is not None:
             properties["share"] = state.share
         geometry = _cut_geometry(state.geometry)
@@ -162,6 +169,14 @@ class Ledger:
                 **properties,
             },
         }
+
+
+def _is_same(before: Json, now: Json) -> bool:
+    """One route that rises or falls moves the ranks of all the others, so only the top ones are news."""
+    old_rank, rank = before.get("rank"), now.get("rank")
+    if old_rank and rank and old_rank != rank and min(old_rank, rank) > TOP_RANKS:
+        return before == {**now, "rank": old_rank}
+    return before == now
 
 
 def _times_of(window: Window) -> Json:

@@ -35,7 +35,7 @@ _KINDS: dict[tuple[str, ...], Json] = {
         "support": _count("The trips in the window that follow the whole route."),
         "share": _SHARE,
         "segment_support": _list("The support of each segment alone.", {"type": "integer"}),
-        "peak_support": _count("The highest segment support. Draw and rank by it."),
+        "peak_support": _count("The best support of a piece of at least `min_length`."),
         "objects": _count("The distinct objects among the supporters."),
         "length_m": field("number", "The route's length."),
         "duration_s": field("number", "The supporters' median time from one end to the other."),
@@ -90,12 +90,32 @@ _SLIDE_OPTIONAL = {
     "lost": _count("The messages that retention deleted before they were read, since the last `slide` event."),
 }
 
+_ROUTE_OPTIONAL = {
+    "rank": field(
+        ["integer", "null"], "From 1 for the busiest road; null for a branch. Alone, only the top 10 send events."
+    ),
+    "branch_of": field(["string", "null"], "The id of the ranked route that its busiest piece lies along."),
+    "peak_range": field(
+        "array", "The busiest piece's first and last vertex.", items={"type": "integer"}, minItems=2, maxItems=2
+    ),
+}
+"""Every route has them, but events that were stored earlier may not."""
+
 _SINCE = {"since": _time("The `window_end` at which it last appeared. With `id`, it names one episode.")}
 
 _OPTIONAL = {
     "reason": {
-        "enum": ["expiry", "below_threshold", "inactive", "replaced", "truncated", "overloaded", "miner_removed"],
-        "description": "Why it ended; or `expiry` on a change that only old points leaving caused.",
+        "enum": [
+            "expiry",
+            "redrawn",
+            "below_threshold",
+            "inactive",
+            "replaced",
+            "truncated",
+            "overloaded",
+            "miner_removed",
+        ],
+        "description": "Why it ended. On a change, `expiry` if only old points left, or `redrawn` for a new geometry.",
     },
     "replaced_by": field("string", "The id of the pattern that took its place."),
     "cut": {"const": True, "description": "A list or the geometry was cut to fit a message. Counts are exact."},
@@ -110,7 +130,11 @@ def _variant(title: str, required: Json, optional: Json) -> Json:
 def event_schema() -> Json:
     changes = {"enum": ["appeared", "changed", "ended"]}
     variants = [
-        _variant(", ".join(kinds), {"event": changes, "kind": {"enum": list(kinds)}, **_SINCE, **own}, _OPTIONAL)
+        _variant(
+            ", ".join(kinds),
+            {"event": changes, "kind": {"enum": list(kinds)}, **_SINCE, **own},
+            _OPTIONAL | (_ROUTE_OPTIONAL if "route" in kinds else {}),
+        )
         for kinds, own in _KINDS.items()
     ]
     return {

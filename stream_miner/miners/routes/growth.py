@@ -12,21 +12,28 @@ from stream_miner.miners.routes.bounds import bound_growth, bound_support
 from stream_miner.miners.routes.counts import Counting
 from stream_miner.miners.routes.index import EVERY_ENTRY, NEVER, UNLIMITED, put, survey
 from stream_miner.miners.routes.lines import alive_part
-from stream_miner.miners.routes.match import Span, enter, follow
-from stream_miner.miners.routes.proofs import Search
+from stream_miner.miners.routes.match import Reach, Span, follows
 
 RIVALS = 4
 
 
 @kernel
-def grow(search: Search, trips: Records, slot: int, gap: Span) -> tuple[int, int, int]:
-    """A trip, and the start and end of the maximal frequent stretch of it."""
-    store = search.counting.trips.store
+def grow(counting: Counting, trips: Records, slot: int, gap: Span, cover: Reach) -> tuple[int, int, int]:
+    """A trip, and the start and end of the maximal frequent stretch of it, which follows the gap within `cover`."""
+    store = counting.trips.store
     base = store.lines[slot]["base"]
     stretch = store.vertices[base + gap.origin : base + gap.goal + 1]
     seeds = np.empty((1 + RIVALS, 3), np.int64)
     seeds[0, 0], seeds[0, 1], seeds[0, 2] = slot, gap.origin, gap.goal
-    return _longest(search, stretch, seeds[: _add_rivals(search.counting, stretch, trips, seeds)])
+    return _longest(counting, stretch, seeds[: _add_rivals(counting, stretch, trips, seeds)], cover)
+
+
+@kernel
+def grow_along(counting: Counting, route: Records, vertex: int) -> tuple[int, int]:
+    """The first and last vertex of a route's frequent piece, grown from one vertex forwards and then backwards."""
+    bound_support(counting.bitsets, counting.trips, route, Span(vertex + 1, vertex), counting.reach, NEVER)
+    last = _frequent_to(counting, route, Span(vertex, len(route) - 1))
+    return _frequent_to(counting, route, Span(last, 0)), last
 
 
 @leaf
@@ -50,9 +57,10 @@ def _add_rivals(counting: Counting, gap: Records, trips: Records, seeds: Ints) -
 
 
 @kernel
-def _longest(search: Search, gap: Records, seeds: Ints) -> tuple[int, int, int]:
+def _longest(counting: Counting, gap: Records, seeds: Ints, cover: Reach) -> tuple[int, int, int]:
     """Grow each seed forwards and then backwards. The first seed is the gap itself."""
-    counting, trips, best, best_mm = search.counting, search.counting.trips, (0, 0, 0), -1
+    trips = counting.trips
+    best, best_mm = (0, 0, 0), -1
     for seed in range(len(seeds)):
         line = trips.store.lines[seeds[seed, 0]]
         trip, first = trips.store.vertices[alive_part(line)], line["first"]
@@ -74,7 +82,7 @@ def _longest(search: Search, gap: Records, seeds: Ints) -> tuple[int, int, int]:
         if earliest < start and trip[end]["along_mm"] - trip[earliest]["along_mm"] > best_mm:
             start = min(start, _frequent_to(counting, trip, Span(end, earliest)))
         length_mm = trip[end]["along_mm"] - trip[start]["along_mm"]
-        if seed == 0 or (length_mm > best_mm and _covers(search, trip[start : end + 1], gap)):
+        if seed == 0 or (length_mm > best_mm and follows(trip[start : end + 1], gap, cover, trips.stands)):
             best, best_mm = (seeds[seed, 0], start + first, end + first), length_mm
     return best
 
@@ -100,12 +108,3 @@ def _frequent_to(counting: Counting, trip: Records, span: Span) -> int:
     for line in trips.followers[:count]:
         put(counting.bitsets.candidates, line, trips.tallies[line]["reached"] >= segments)
     return span.origin + (segments if span.goal > span.origin else -segments)
-
-
-@leaf
-def _covers(search: Search, route: Records, gap: Records) -> bool:
-    reach, stands, span = search.cover, search.counting.trips.stands, Span(0, len(gap) - 1)
-    for segment in range(len(route) - 1):
-        if enter(route, segment, 1, gap[0], reach, stands) and follow(route, gap, span, reach, stands)[0] == span.goal:
-            return True
-    return False

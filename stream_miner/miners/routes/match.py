@@ -19,7 +19,7 @@ import numpy as np
 from stream_miner.kernels import Record, Records, inline, leaf
 from stream_miner.tracks.geodesy import UPRIGHT, distance_m
 
-SLACK_M = 0.001
+ROUNDING_M = 0.001
 """Added to every radius, so that a line follows itself at distance 0 in spite of rounding."""
 
 FLAT_M = 2000.0
@@ -156,3 +156,16 @@ def follow(line: Records, polyline: Records, span: Span, reach: Reach, stands: R
             break
         at, old, new = at + step, new, old
     return at, stands[old]["vertex"] - (step < 0)
+
+
+@leaf
+def follows(line: Records, polyline: Records, reach: Reach, stands: Records) -> bool:
+    """Whether some piece of one line follows the whole of a polyline. It needs no index."""
+    span = Span(0, len(polyline) - 1)
+    for segment in range(len(line) - 1):
+        if (
+            enter(line, segment, 1, polyline[0], reach, stands)
+            and follow(line, polyline, span, reach, stands)[0] == span.goal
+        ):
+            return True
+    return False

@@ -1,25 +1,29 @@
-"""The route miner: each slide ends the infrequent routes, adds routes until every frequent stretch is
-covered, and drops the redundant ones.
+"""The route miner. Each slide it shortens or ends the routes that have lost their support, adds routes until every
+frequent stretch that it looks at is covered, drops the redundant ones, passes ids on, and ranks what stands.
 
-Its choices depend only on the window and the previous routes. Trips are taken longest first, then by key,
+Its choices depend only on the window, its end and the previous routes. Trips are taken longest first, then by key,
 and each trip's gaps (see `proofs`) from its start to its end. `growth` turns a frequent gap into a route.
 """
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from stream_miner.config.miners import RouteSettings
-from stream_miner.kernels import Records
+from stream_miner.kernels import Ints, Records
 from stream_miner.miners.interface import Changes, Ending, Pattern
 from stream_miner.miners.routes.counts import PERIODS_A_WINDOW, Counting
-from stream_miner.miners.routes.growth import grow
+from stream_miner.miners.routes.growth import grow, grow_along
 from stream_miner.miners.routes.lines import VERTEX
-from stream_miner.miners.routes.match import SLACK_M, Reach, Span
-from stream_miner.miners.routes.projection import ENTERED, UNCHANGED, Projection, Turn
+from stream_miner.miners.routes.match import ROUNDING_M, Reach, Span
+from stream_miner.miners.routes.projection import ENTERED, EXPIRED, UNCHANGED, Turn
 from stream_miner.miners.routes.proofs import NO_GAP, NO_ROUTE, Search, next_gap, unproven
+from stream_miner.miners.routes.ranking import Standing, standings
 from stream_miner.miners.routes.routes import Route, RouteSet
+from stream_miner.miners.routes.schedule import SKIP, lag_slides, whole_trips, with_new_stretches
+from stream_miner.miners.routes.succession import heirs
 from stream_miner.miners.routes.thinning import KEPT, thin
 from stream_miner.miners.routes.trips import KEPT_FIX, TripWindow
 from stream_miner.tracks.geodesy import geocentric
@@ -27,23 +31,33 @@ from stream_miner.tracks.latest import records_of, updated
 from stream_miner.tracks.points import Fixes
 from stream_miner.tracks.window import Window
 
+FEWEST_TRIPS = 5
+"""With slack, a share comes to at least this many."""
+
 
 class RouteMiner:
-    def __init__(self, settings: RouteSettings, gap_ms: int, carry: Mapping[str, Records]) -> None:
+    def __init__(
+        self, settings: RouteSettings, gap_ms: int, carry: Mapping[str, Records], slide_ms: int | None = None
+    ) -> None:
+        """With no `slide_ms` it mines a whole log, which has no slack."""
         by_points = settings.match == "points"
         self._settings = settings
         self._gap_ms = gap_ms
-        self._support = Reach(settings.tolerance_m + SLACK_M, by_points)
-        self._cover = Reach(settings.merge_m + SLACK_M, by_points)
-        self._redundant = Reach(settings.merge_m / 2 + SLACK_M, by_points)
+        self._slide_ms = slide_ms or 1
+        self._slack = settings.slack if slide_ms else 0
+        self._support = Reach(settings.tolerance_m + ROUNDING_M, by_points)
+        self._cover = Reach(settings.merge_m + ROUNDING_M, by_points)
+        self._redundant = Reach(settings.merge_m / 2 + ROUNDING_M, by_points)
+        self._same_road = Reach(max(settings.merge_m, 2 * settings.tolerance_m) + ROUNDING_M, False)
         self._min_length_mm = round(1000 * settings.min_length_m)
         self._kept = carry.get("kept", np.empty(0, KEPT))
         self._trips = TripWindow(self._support.radius_m)
-        self._routes = RouteSet(self._cover.radius_m)
+        self._routes = RouteSet(self._same_road.radius_m, self._min_length_mm)
         self._rebuild_at = 0
         self._window = Window(0, 0)
         self._min_support = 0
         self._changed: dict[str, int] = {}
+        self._standings: dict[str, Standing] = {}
 
     def slide(self, entered: Fixes, window: Window) -> None:
         if self._trips.added > self._rebuild_at:
@@ -53,37 +67,41 @@ class RouteMiner:
         self._trips.add(self._thinned(entered, window))
         self._rebuild_at = self._rebuild_at or 2 * self._trips.added
         turn = self._turn()
-        for route in self._routes.by_slot.values():
-            assert route.projection is not None
+        for route in self._routes:
             if change := route.projection.update(turn):
                 self._changed[route.key] = change
 
     def mine(self) -> Changes:
-        changes = Changes(total=self._trips.count(self._min_length_mm))
-        self._min_support = self._settings.min_support.of(changes.total or 0)
-        self._end_infrequent(changes)
-        self._cover_gaps()
-        self._drop_redundant(changes)
-        self._changed.update(dict.fromkeys(self._project_new_routes(), ENTERED))
-        for route in self._routes.by_slot.values():
-            if route.key in self._changed:
-                changes.patterns[route.key] = _describe(route, self._changed[route.key] == ENTERED)
-        self._changed = {}
+        total, threshold = self._trips.count(self._min_length_mm), self._settings.min_support
+        self._min_support = max(threshold.of(total), FEWEST_TRIPS if self._slack and threshold.share else 0)
+        before = {route.key: route for route in self._routes}
+        whole, firsts = self._schedule()
+        self._shorten_or_end()
+        self._cover_gaps(firsts, set(before))
+        successors = self._drop_redundant(whole)
+        self._count_new_routes()
+        if self._slack:
+            self._pass_ids_on(before)
+        changes = Changes(total=total, patterns=self._changed_patterns(before))
+        for key in before.keys() - self._standings.keys():
+            successor = successors.get(key)
+            changes.ended[key] = Ending("replaced", successor.key) if successor else Ending("below_threshold")
         return changes
 
     def carry(self) -> Mapping[str, Records]:
         return {"kept": self._kept}
 
     def memory(self) -> Any:
-        return [[route.born_ms, route.lon_lat.tolist()] for route in self._routes.by_slot.values()]
+        return [route.stored for route in self._routes]
 
     def recall(self, memory: Any) -> None:
-        for born_ms, coordinates in memory:
+        for born_ms, coordinates, *key in memory:  # format 2 has no key, and its ids are those of the coordinates
             lon_lat = np.array(coordinates, np.float64)
             positions = np.zeros(len(lon_lat), VERTEX)
             positions["x"], positions["y"], positions["z"] = geocentric(lon_lat[:, 1], lon_lat[:, 0])
-            self._routes.add(positions, lon_lat, born_ms)
-        self._changed = dict.fromkeys(self._project_new_routes(), UNCHANGED)
+            self._routes.add(positions, lon_lat, born_ms, *key)
+        self._count_new_routes()
+        self._changed = {route.key: UNCHANGED for route in self._routes}
 
     def _thinned(self, entered: Fixes, window: Window) -> Records:
         lasts = records_of(self._kept, entered.rows)
@@ -97,89 +115,124 @@ class RouteMiner:
 
     def _rebuild(self) -> None:
         """Start new stores, which sheds everything that expired. It runs about once a window."""
-        fixes, routes = self._trips.alive_fixes(), self._routes.by_slot.values()
+        fixes, routes = self._trips.alive_fixes(), self._routes
         self._trips = TripWindow(self._support.radius_m)
         self._trips.add(fixes)
-        self._routes = RouteSet(self._cover.radius_m)
+        self._routes = RouteSet(self._same_road.radius_m, self._min_length_mm)
         for route in routes:
-            self._routes.add(route.vertices, route.lon_lat, route.born_ms)
-        self._project_new_routes()
+            self._routes.add(route.vertices, route.lon_lat, route.born_ms, route.key)
+        self._count_new_routes()
         self._rebuild_at = 2 * len(fixes) + 100
 
     def _turn(self) -> Turn:
         trips = self._trips
         return Turn(trips.index, trips.trips, trips.notes, self._support, trips.turn)
 
-    def _search(self) -> Search:
+    def _counting(self, min_support: int) -> Counting:
         trips, (start_ms, end_ms) = self._trips, self._window
         # A count with room to spare lasts for many slides, but `mine` has only one.
-        few = (self._min_support - 1) * 7 // 8 if trips.turn > 2 else self._min_support - 1
+        few = (min_support - 1) * 7 // 8 if trips.turn > 2 else min_support - 1
         period_ms = max((end_ms - start_ms) // PERIODS_A_WINDOW, 1)
-        limits = (self._min_support, few, period_ms, start_ms // period_ms)
-        counting = Counting(trips.index, trips.bitsets, trips.notes, self._support, *limits)
-        rules = (self._cover, self._min_length_mm)
-        return Search(counting, self._routes.index, *rules, trips.proofs, trips.counts, trips.named)
+        limits = (min_support, few, period_ms, start_ms // period_ms)
+        return Counting(trips.index, trips.bitsets, trips.notes, self._support, *limits)
 
-    def _project_new_routes(self) -> list[str]:
-        new = [route for route in self._routes.by_slot.values() if route.projection is None]
-        for route in new:
-            route.projection = Projection(route.vertices)
-            route.projection.update(self._turn())
-        return [route.key for route in new]
+    def _search(self, firsts: Ints) -> Search:
+        trips, rules = self._trips, (self._cover, self._min_length_mm)
+        known = (trips.proofs, trips.counts, trips.named)
+        return Search(self._counting(self._min_support), self._routes.index, *rules, *known, firsts)
 
-    def _end_infrequent(self, changes: Changes) -> None:
-        for route in list(self._routes.by_slot.values()):
-            assert route.projection is not None
-            if route.projection.counts[0] < self._min_support:
-                self._routes.remove(route)
-                changes.ended[route.key] = Ending("below_threshold")
+    def _schedule(self) -> tuple[Ints, Ints]:
+        """Where to start on each trip: for those that are searched whole, and for all that are searched."""
+        trips, (start_ms, end_ms) = self._trips, self._window
+        lag = lag_slides(end_ms - start_ms, self._slide_ms) if self._slack else 1
+        whole = whole_trips(trips.index, trips.trips, end_ms // self._slide_ms, lag)
+        return whole, with_new_stretches(whole, trips.index, trips.trips, trips.turn, self._min_length_mm)
 
-    def _cover_gaps(self) -> None:
-        slots = self._trips.longest_first(unproven(self._search(), NO_ROUTE))
-        while (gap := next_gap(search := self._search(), slots)) != NO_GAP:
+    def _count_new_routes(self) -> None:
+        turn = self._turn()
+        for route in self._routes:
+            if route.projection.is_new:
+                route.projection.update(turn)
+
+    def _shorten_or_end(self) -> None:
+        lowest = math.ceil(self._min_support * (1 - self._slack))
+        for route in [route for route in self._routes if route.projection.support < lowest]:
+            self._routes.remove(route)
+            if self._slack and route.projection.peak_support >= lowest:
+                counting = self._counting(min(self._min_support, route.projection.peak_support))
+                first, last = grow_along(counting, route.vertices, route.projection.peak.origin)
+                piece = slice(first, last + 1)
+                self._routes.add(route.vertices[piece], route.lon_lat[piece], route.born_ms, route.key)
+
+    def _cover_gaps(self, firsts: Ints, taken: set[str]) -> None:
+        # With slack, a new route keeps so close to its gap that no older one can make it redundant.
+        closeness = self._redundant if self._slack else self._cover
+        slots = self._trips.longest_first(unproven(self._search(firsts), NO_ROUTE))
+        while (gap := next_gap(search := self._search(firsts), slots)) != NO_GAP:
             slots = slots[gap[0] :]
-            slot, start, end = grow(search, self._trips.trips, int(slots[0]), Span(*gap[1:]))
+            slot, start, end = grow(search.counting, self._trips.trips, int(slots[0]), Span(*gap[1:]), closeness)
             base = self._trips.index.store.lines[slot]["base"]
             fixes = self._trips.fixes_at(slice(base + start, base + end + 1))
-            self._routes.add(fixes, np.column_stack((fixes["lon"], fixes["lat"])), self._window.end_ms)
+            route = self._routes.add(fixes, np.column_stack((fixes["lon"], fixes["lat"])), self._window.end_ms)
+            route.avoid(taken)
+            taken.add(route.key)
 
-    def _drop_redundant(self, changes: Changes) -> None:
+    def _drop_redundant(self, whole: Ints) -> dict[str, Route]:
+        """Returns, by the key of each route that was dropped, the one that stands for it now."""
         followers = self._routes.followers(self._redundant)
         successors: dict[Route, Route] = {}
         for route in sorted(followers, key=lambda route: (route.length_mm, -route.born_ms, route.key)):
             standing = [other for other in followers[route] if other not in successors]
-            if standing and not self._is_needed(route):
+            if standing and not self._is_needed(route, whole):
                 self._routes.remove(route)
                 successors[route] = min(standing, key=lambda other: (-other.length_mm, other.key))
+        final = {}
         for route, successor in successors.items():
             while successor in successors:
                 successor = successors[successor]
-            changes.ended[route.key] = Ending("replaced", successor.key)
+            final[route.key] = successor
+        return final
 
-    def _is_needed(self, route: Route) -> bool:
-        """Whether some frequent stretch has no other cover."""
+    def _is_needed(self, route: Route, whole: Ints) -> bool:
+        """Whether some frequent stretch of the trips that are searched whole has no other cover."""
         self._routes.set_covering(route, False)
-        search = self._search()
-        if route.needed_by is None or next_gap(search, np.array([route.needed_by])) == NO_GAP:
+        search, last = self._search(whole), route.needed_by
+        if last is None or whole[last] == SKIP or next_gap(search, np.array([last])) == NO_GAP:
             slots = unproven(search, route.slot)
             gap = next_gap(search, slots)
             route.needed_by = None if gap == NO_GAP else int(slots[gap[0]])
         self._routes.set_covering(route, True)
         return route.needed_by is not None
 
+    def _pass_ids_on(self, before: dict[str, Route]) -> None:
+        keys = {route.key for route in self._routes}
+        gone = [route for key, route in before.items() if key not in keys]
+        for old, heir in heirs(gone, [route for route in self._routes if route.key not in before], self._same_road):
+            heir.key, heir.born_ms = old.key, old.born_ms
 
-def _describe(route: Route, entered: bool) -> Pattern:
+    def _changed_patterns(self, before: dict[str, Route]) -> dict[str, Pattern]:
+        patterns, reported, self._standings = {}, self._standings, {}
+        for route, standing in standings(self._routes, self._same_road):
+            self._standings[route.key] = standing
+            change = self._changed.get(route.key) if route is before.get(route.key) else ENTERED
+            if change is not None or standing != reported[route.key]:
+                patterns[route.key] = _describe(route, standing, change != EXPIRED)
+        self._changed = {}
+        return patterns
+
+
+def _describe(route: Route, standing: Standing, entered: bool) -> Pattern:
     projection = route.projection
-    assert projection is not None
-    support, *segment_support = projection.counts.tolist()
-    duration_ms = projection.duration_ms
     properties = {
-        "support": support,
-        "segment_support": segment_support,
-        "peak_support": max(segment_support),
+        "rank": standing.rank,
+        "branch_of": standing.branch_of,
+        "support": projection.support,
+        "segment_support": projection.segment_support,
+        "peak_support": projection.peak_support,
+        "peak_range": list(projection.peak),
         "objects": projection.objects,
         "length_m": round(route.length_mm / 1000, 1),
-        "duration_s": round(duration_ms / 1000, 1),
-        "speed_kmh": round(3.6 * route.length_mm / duration_ms, 1) if duration_ms else None,
+        "duration_s": round(projection.duration_ms / 1000, 1),
+        "speed_kmh": round(3.6 * route.length_mm / projection.duration_ms, 1) if projection.duration_ms else None,
     }
-    return Pattern(support, route.geometry, properties, entered)
+    return Pattern(projection.support, route.geometry, properties, entered)

@@ -1,7 +1,8 @@
 """A reported route's projected database, which lives across slides.
 
 It has a row for each trip that follows any segment of the route. Column 0 holds where on the trip its
-latest match of the whole route starts, and column v the same for the segment that ends at vertex v.
+latest match of the whole route starts. Column 2v - 1 holds the same for the segment that ends at vertex v, and
+column 2v for the shortest piece of at least `min_length` that ends there, if there is one.
 
 New points only add matches, and a new match ends on a new segment. So each vertex keeps a cursor in its
 cell's list, and walks backwards from the entries past it. Expired points only remove matches: a match goes
@@ -19,8 +20,9 @@ from stream_miner.miners.routes.lines import alive_part
 from stream_miner.miners.routes.match import Reach, Span, offsets
 from stream_miner.tracks.geodesy import distance_m
 
-ROW = np.dtype([("line", "i4"), ("end", "i4"), ("matches", "i4"), ("duration_ms", "i8")])
-_NONE = -1
+ROW = np.dtype([("line", "i4"), ("end", "i4"), ("matches", "i4"), ("earliest", "i4"), ("duration_ms", "i8")])
+"""None of its matches starts before the trip's vertex `earliest`."""
+_NONE, _FAR = -1, 2**31 - 1
 
 UNCHANGED, EXPIRED, ENTERED = 0, 1, 2
 
@@ -36,24 +38,40 @@ class Turn(NamedTuple):
 
 
 class Projection:
-    def __init__(self, vertices: Records) -> None:
+    def __init__(self, vertices: Records, min_length_mm: int) -> None:
         self._vertices = vertices
+        along_mm = vertices["along_mm"]
+        self._origins = (
+            np.minimum(np.searchsorted(along_mm, along_mm - min_length_mm, "right"), range(len(vertices))) - 1
+        )
+        """For each vertex, where the piece that ends there starts, or -1."""
         self._cursors = np.zeros(len(vertices), np.int64)
+        self._counts = np.zeros(2 * len(vertices) - 1, np.int64)
         self._rows = np.zeros(0, ROW)
-        self._starts = np.zeros((0, len(vertices)), np.int32)
+        self._starts = np.zeros((0, len(self._counts)), np.int32)
         self._used = 0
-        self.counts = np.zeros(len(vertices), np.int64)
-        """The support of the whole route, then of each segment."""
+        self.is_new = True
+        self.support = 0
+        self.segment_support: list[int] = []
+        self.peak_support = 0
+        self.peak = Span(0, len(vertices) - 1)
+        """The first of the pieces that have `peak_support`."""
         self.objects = 0
         self.duration_ms = 0.0
 
     def update(self, turn: Turn) -> int:
         """Catch up with one turn, or with the whole window if new. Says what changed it."""
         change, self._used, self._rows, self._starts, objects, duration_ms = _update(
-            turn, self._vertices, self._cursors, self.counts, self._rows, self._starts, self._used
+            turn, self._vertices, self._origins, self._cursors, self._counts, self._rows, self._starts, self._used
         )
-        if change:
+        if change or self.is_new:
+            counts = self._counts.tolist()
+            self.support, self.segment_support, pieces = counts[0], counts[1::2], counts[2::2]
+            self.peak_support = max(pieces)
+            last = pieces.index(self.peak_support) + 1 if self.peak_support else len(pieces)
+            self.peak = Span(max(int(self._origins[last]), 0), last)
             self.objects, self.duration_ms = int(objects), float(duration_ms)
+        self.is_new = False
         return change
 
 
@@ -91,10 +109,14 @@ def _retract(turn: Turn, counts: Ints, rows: Records, starts: Records, used: int
     change = UNCHANGED
     for at in range(used - 1, -1, -1):
         row = rows[at]
-        if turn.trips[row["line"]]["shrank"] != turn.number:
+        first = turn.lines.store.lines[row["line"]]["first"]
+        if first <= row["earliest"]:
             continue
+        row["earliest"] = _FAR
         for column in range(len(counts)):
-            if _NONE < starts[at, column] < turn.lines.store.lines[row["line"]]["first"]:
+            if starts[at, column] >= first:
+                row["earliest"] = min(row["earliest"], starts[at, column])
+            elif starts[at, column] != _NONE:
                 starts[at, column], change = _NONE, EXPIRED
                 counts[column] -= 1
                 row["matches"] -= 1
@@ -119,14 +141,15 @@ def _enlarged(rows: Records, starts: Records) -> tuple[Records, Records]:
 
 @leaf
 def _advance(
-    turn: Turn, route: Records, vertex: int, table: tuple[Ints, Ints, Records, Records], used: int
+    turn: Turn, route: Records, piece: Span, table: tuple[Ints, Ints, Records, Records], used: int
 ) -> tuple[int, int, bool]:
-    """Add the matches that end at one vertex on new segments. Stops early, and says so, if rows run out.
+    """Add the matches that end at a piece's last vertex on new segments. Stops early, and says so, if rows run out.
 
     The index's tallies serve as a map from a trip to its row, plus one.
     """
     cursors, counts, rows, starts = table
     index, change = turn.lines, UNCHANGED
+    vertex = piece.goal
     entries = index.grid.entries[look_up(index.grid, route[vertex], cursors[vertex], turn.reach)]
     for at in range(len(entries)):
         entry = entries[at]
@@ -136,14 +159,17 @@ def _advance(
         if used == len(rows):
             cursors[vertex] += at
             return change, used, False
-        for column in (vertex, 0):
-            span = Span(vertex, vertex - 1 if column else 0)
+        for column, origin in ((2 * vertex - 1, vertex - 1), (2 * vertex, piece.origin), (0, 0)):
+            if origin < 0 or (column == 0 and vertex < len(route) - 1):
+                continue
+            span = Span(vertex, origin)
             reached, start = walk(index.store, entry, route, span, turn.reach, index.stands)
             if reached < span.origin - span.goal:
                 break
             tally = index.tallies[entry["line"]]
             if tally["entries"] == 0:
                 rows[used]["line"], rows[used]["matches"], starts[used, :] = entry["line"], 0, _NONE
+                rows[used]["earliest"] = _FAR
                 used = tally["entries"] = used + 1
             place = tally["entries"] - 1
             if starts[place, column] == _NONE:
@@ -152,17 +178,16 @@ def _advance(
                 change = ENTERED
             if start >= starts[place, column]:
                 starts[place, column] = start
+                rows[place]["earliest"] = min(rows[place]["earliest"], start)
                 if column == 0:
                     rows[place]["end"], rows[place]["duration_ms"] = entry["segment"], _NONE
-            if vertex < len(route) - 1:
-                break
     cursors[vertex] += len(entries)
     return change, used, True
 
 
 @kernel
 def _update(
-    turn: Turn, route: Records, cursors: Ints, counts: Ints, rows: Records, starts: Records, used: int
+    turn: Turn, route: Records, origins: Ints, cursors: Ints, counts: Ints, rows: Records, starts: Records, used: int
 ) -> tuple[int, int, Records, Records, int, float]:
     change, used = _retract(turn, counts, rows, starts, used)
     tallies = turn.lines.tallies
@@ -170,7 +195,9 @@ def _update(
         tallies[rows[at]["line"]]["entries"] = at + 1
     for vertex in range(1, len(route)):
         while True:
-            added, used, done = _advance(turn, route, vertex, (cursors, counts, rows, starts), used)
+            added, used, done = _advance(
+                turn, route, Span(origins[vertex], vertex), (cursors, counts, rows, starts), used
+            )
             change = max(change, added)
             if done:
                 break

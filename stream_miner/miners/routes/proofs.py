@@ -19,6 +19,7 @@ from stream_miner.kernels import Ints, Record, Records, Words, inline, leaf, pre
 from stream_miner.miners.routes.counts import Counting, count_of, infrequent_part, is_low, is_within, quiet_part, renew
 from stream_miner.miners.routes.index import Index, furthest, has, put
 from stream_miner.miners.routes.match import Reach, Span
+from stream_miner.miners.routes.schedule import SKIP
 
 PROOF = np.dtype([(name, "i4") for name in ("last", "end", "route")])
 """`end` is 0 where there is no proof yet, and the trip's vertex count where it ends before any gap does."""
@@ -37,6 +38,8 @@ class Search(NamedTuple):
     counts: Records
     named: Words
     """For each trip, a bit for each route that its proofs may name. Routes share bits."""
+    firsts: Ints
+    """For each trip, the vertex from which its gaps are looked at, or `SKIP`."""
 
 
 class _Trip(NamedTuple):
@@ -92,18 +95,18 @@ def unproven(search: Search, route: int) -> Ints:
 
 @leaf
 def _list_unproven(search: Search, route: int, found: Ints) -> int:
-    lines, alive = search.counting.trips.store.lines, search.counting.trips.alive
+    lines, firsts = search.counting.trips.store.lines, search.firsts
     suspects = count = 0
     for slot in range(len(lines)):
         found[suspects] = slot
-        suspects += has(alive, slot) and (route == NO_ROUTE or has(search.named[slot], route % NAMED_BITS))
+        suspects += firsts[slot] != SKIP and (route == NO_ROUTE or has(search.named[slot], route % NAMED_BITS))
     for at in range(suspects):
         slot = found[at]
-        line, coming = lines[slot], lines[found[min(at + 2, suspects - 1)]]
-        for row in range(coming["base"] + coming["first"], coming["base"] + coming["stop"], 5):
+        coming = found[min(at + 2, suspects - 1)]
+        for row in range(lines[coming]["base"] + firsts[coming], lines[coming]["base"] + lines[coming]["stop"], 5):
             prefetch(search.proofs, row)  # hopping from proof to proof defeats the processor's own guesses
         found[count] = slot
-        count += _first_unproven(search, _trip(search, slot), line["first"]) >= 0
+        count += _first_unproven(search, _trip(search, slot), firsts[slot]) >= 0
     return count
 
 
@@ -112,8 +115,10 @@ def next_gap(search: Search, slots: Ints) -> tuple[int, int, int]:
     """The first frequent gap of these trips, as (place in `slots`, start, end), or `NO_GAP`."""
     for place in range(len(slots)):
         trip = _trip(search, slots[place])
-        trip.named[:] = 0
-        start = _first_unproven(search, trip, search.counting.trips.store.lines[slots[place]]["first"])
+        first = search.firsts[slots[place]]
+        if first == search.counting.trips.store.lines[slots[place]]["first"]:
+            trip.named[:] = 0
+        start = _first_unproven(search, trip, first)
         while start >= 0:
             proof = trip.proofs[start]
             if not _mend(search, trip, start):

@@ -10,8 +10,8 @@ from stream_miner.miners.routes.proofs import NAMED_BITS, PROOF
 from stream_miner.tracks.geodesy import XYZ
 
 NOTE = np.dtype([("time_ms", "i8"), ("lon", "f8"), ("lat", "f8")])
-TRIP = np.dtype([("key", "i8"), ("object", "i8"), ("oldest_ms", "i8"), ("shrank", "i8")])
-"""`shrank` is the number of the last turn in which it did."""
+TRIP = np.dtype([(name, "i8") for name in ("key", "object", "oldest_ms", "shrank", "grew", "first_new")])
+"""`shrank` and `grew` are the last turns in which it did. It grew by the vertices from `first_new` on."""
 
 KEPT_FIX = np.dtype([("trip", "i8"), ("object", "i8"), *XYZ, *NOTE.descr])
 
@@ -65,7 +65,7 @@ class TripWindow:
         slots = np.array([known.setdefault(key, len(known)) for key in keys[bounds[:-1]].tolist()], np.int64)
         rows = self._index.extend(slots, bounds[1:] - bounds[:-1], fixes)
         self.trips, self.named = grown(self.trips, len(known)), grown(self.named, len(known))
-        _annotate(self.index, self.trips, self.notes, fixes, (slots, bounds, rows))
+        _annotate(self.index, self.trips, self.notes, fixes, (slots, bounds, rows), self.turn)
         self.added += len(fixes)
 
     def alive_fixes(self) -> Records:
@@ -96,7 +96,9 @@ class TripWindow:
 
 
 @leaf
-def _annotate(index: Index, trips: Records, notes: Records, fixes: Records, where: tuple[Ints, Ints, Ints]) -> None:
+def _annotate(
+    index: Index, trips: Records, notes: Records, fixes: Records, where: tuple[Ints, Ints, Ints], turn: int
+) -> None:
     slots, bounds, rows = where
     for at in range(len(fixes)):
         note, fix = notes[rows[at]], fixes[at]
@@ -105,6 +107,7 @@ def _annotate(index: Index, trips: Records, notes: Records, fixes: Records, wher
         trip, fix, line = trips[slots[at]], fixes[bounds[at]], index.store.lines[slots[at]]
         trip["key"], trip["object"] = fix["trip"], fix["object"]
         trip["oldest_ms"] = notes[line["base"] + line["first"]]["time_ms"]
+        trip["grew"], trip["first_new"] = turn, rows[bounds[at]] - line["base"]
 
 
 @leaf
