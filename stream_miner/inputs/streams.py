@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from compression import zstd
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Self
 
 from stream_miner.errors import InputError
 
@@ -50,12 +50,12 @@ class _StrictMember(tarfile.TarInfo):
     """`tarfile` takes a damaged or missing header for the archive's end, and so would drop the rest unsaid."""
 
     @classmethod
-    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> _StrictMember:
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
         try:
-            return super().frombuf(buf, encoding, errors)
+            return super().fromtarfile(archive)
+        except tarfile.EOFHeaderError:  # type: ignore[attr-defined]  # the zeros that end a whole archive
+            raise
         except tarfile.HeaderError:
-            if buf == bytes(tarfile.BLOCKSIZE):
-                raise
             raise tarfile.ReadError("the archive is damaged or cut short") from None
 
 

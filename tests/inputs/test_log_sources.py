@@ -67,6 +67,7 @@ def test_an_archive_is_read_where_it_lies(read, tmp_path, archive):
     ("content", "message"),
     [
         (tarred({"a.csv": CLEAN, "b.csv": CLEAN})[:1024], "cut short"),
+        (tarred({"a.csv": CLEAN})[:1024] + b"x" * 1024, "damaged"),
         (tarred({"a.csv": LONG}, "gz")[:-4], "cannot be read"),
         (zstd.compress(LONG.encode())[:-50], "cannot be read"),
         (zipped({"a.csv": CLEAN})[:-9], "cannot be read"),
@@ -78,7 +79,7 @@ def test_an_archive_is_read_where_it_lies(read, tmp_path, archive):
             "more than 4 times",
         ),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_an_unusable_archive_gets_its_cause(read, content, message):
     with pytest.raises(InputError, match=message):
