@@ -7,13 +7,14 @@ from pathlib import Path
 from stream_miner.advice import spelling
 from stream_miner.advice.suggesting import Suggestion, suggest
 from stream_miner.advice.survey import Survey, survey
+from stream_miner.cli.destinations import Destination, check_destinations
 from stream_miner.cli.display import compile_notice, say
 from stream_miner.cli.summary import say_rows
 from stream_miner.config import load_config
-from stream_miner.inputs.logs import count_cleaned, log_files, open_logs
+from stream_miner.inputs.logs import count_cleaned, open_logs
 from stream_miner.inputs.tally import Tally
 from stream_miner.miners.interface import Json
-from stream_miner.outputs.files import check_output, replacing
+from stream_miner.outputs.files import replacing
 from stream_miner.tracks.window import format_time
 
 _CARRIED = ("name", "timezone", "input", "layers")
@@ -22,8 +23,7 @@ _CARRIED = ("name", "timezone", "input", "layers")
 
 def inspect(logs: list[Path], config_file: Path | None, out: Path | None) -> None:
     config, tally = load_config(config_file), Tally()
-    if out:
-        check_output(out, [".toml"], [*log_files(logs), *config.files, *filter(None, [config_file])])
+    check_destinations([Destination(out, [".toml"])], config, logs=logs)
     with compile_notice():
         with open_logs(logs, config, tally) as log:
             seen = survey(log, config, lambda cut: count_cleaned(tally, len(cut.fixes), cut.rejected, cut.reasons))

@@ -7,19 +7,21 @@ from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from stream_miner.cli.destinations import Destination, check_destinations
 from stream_miner.cli.display import EventPrinter, compile_notice, progress_bar
 from stream_miner.cli.summary import Findings, say_rows
 from stream_miner.cli.viewing import Serving, Viewer, title_of, viewing
 from stream_miner.config import Config, load_config
 from stream_miner.engine import Slide, mine_points, replay_log, replay_points
 from stream_miner.engine.logs import OrderedLog, log_span, slides_between
-from stream_miner.inputs.logs import count_cleaned, log_files, open_logs, read_logs
+from stream_miner.inputs.logs import count_cleaned, open_logs, read_logs
 from stream_miner.inputs.tally import Tally
 from stream_miner.outputs.attractiveness import attractiveness_writer
 from stream_miner.outputs.events import Event, best_first
-from stream_miner.outputs.files import FEATURE_SUFFIXES, NDJSON_SUFFIXES, REPORT_SUFFIX, check_output, write_events
+from stream_miner.outputs.files import FEATURE_SUFFIXES, NDJSON_SUFFIXES, REPORT_SUFFIX, write_events
 from stream_miner.tracks.points import NO_POINTS, Points
 
+_MINE_SUFFIXES = (*FEATURE_SUFFIXES, REPORT_SUFFIX)
 _REPLAY_SUFFIXES = (*NDJSON_SUFFIXES, REPORT_SUFFIX)
 _SAMPLE_POINTS = 1_000_000
 """How much of a replay is kept, to explain an empty result."""
@@ -27,15 +29,10 @@ _DEMO_TITLE = "A simulated city"
 
 
 class _Run:
-    """What `mine` and `replay` share: the checks before the work, the count during it and the summary after it."""
+    """What `mine` and `replay` share: the count during the work, and the files and the summary after it."""
 
-    def __init__(
-        self, logs: list[Path], config: Config, out: Path | None, suffixes: Iterable[str], attractiveness: Path | None
-    ) -> None:
-        files = log_files(logs)
-        if out:
-            check_output(out, suffixes, [*files, *config.files])
-        self._write_attractiveness = attractiveness_writer(attractiveness, config, [*files, out])
+    def __init__(self, config: Config, out: Path | None, attractiveness: Path | None) -> None:
+        self._write_attractiveness = attractiveness_writer(attractiveness, config)
         self._out = out
         self.findings = Findings(config)
         self.tally = Tally()
@@ -63,7 +60,10 @@ class _Run:
 
 def mine(logs: list[Path], config_file: Path | None, out: Path | None, attractiveness: Path | None) -> None:
     config = load_config(config_file)
-    run = _Run(logs, config, out, (*FEATURE_SUFFIXES, REPORT_SUFFIX), attractiveness)
+    check_destinations(
+        [Destination(out, _MINE_SUFFIXES), Destination(attractiveness, FEATURE_SUFFIXES)], config, logs=logs
+    )
+    run = _Run(config, out, attractiveness)
     with viewing(title_of(config, logs), out, None) as viewer, compile_notice():
         points = read_logs(logs, config, run.tally)
         slide = mine_points(points, config)
@@ -84,7 +84,10 @@ def replay(
 ) -> None:
     """`files` are for the events and for the attractiveness."""
     config, (out, attractiveness) = load_config(config_file), files
-    run = _Run(logs, config, out, _REPLAY_SUFFIXES, attractiveness)
+    check_destinations(
+        [Destination(out, _REPLAY_SUFFIXES), Destination(attractiveness, FEATURE_SUFFIXES)], config, logs=logs
+    )
+    run = _Run(config, out, attractiveness)
     with (
         viewing(title_of(config, logs), out, serving) as viewer,
         compile_notice(viewer.compiling),
@@ -122,14 +125,15 @@ class _Sampled:
 def demo(config_file: Path | None, out: Path | None, serving: Serving | None, speed: float | None) -> None:
     from stream_miner.simulate.demo import demo_scene
 
-    given = config_file and load_config(config_file)
+    given = load_config(config_file) if config_file else None
+    check_destinations([Destination(out, _REPLAY_SUFFIXES)], given)
     usual_end = suppress(KeyboardInterrupt) if serving else nullcontext()
     with usual_end, viewing(_DEMO_TITLE, out, serving) as viewer, compile_notice(viewer.compiling):
         viewer.note("Building the city.")
         with TemporaryDirectory() as folder:
             points, tables = demo_scene(Path(folder))
             config = given or load_config(tables)
-        run = _Run([], config, out, _REPLAY_SUFFIXES, None)
+        run = _Run(config, out, None)
         run.tally.rows, run.tally.objects = len(points), len(points.id.compact().values)
         viewer.start(config, log_span(points, config.window.slide_ms), speed)
         viewer.trace(points)

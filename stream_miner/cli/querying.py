@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+from stream_miner.cli.destinations import Destination, check_destinations
 from stream_miner.cli.display import compile_notice, printable, say
 from stream_miner.cli.summary import say_rows
 from stream_miner.config import Config, load_config
@@ -11,7 +12,7 @@ from stream_miner.engine.querying import STOP_COLUMNS, answer
 from stream_miner.errors import InputError
 from stream_miner.inputs.logs import count_cleaned, read_logs
 from stream_miner.inputs.tally import Tally
-from stream_miner.outputs.files import FEATURE_SUFFIXES, check_output, write_features, write_ndjson
+from stream_miner.outputs.files import FEATURE_SUFFIXES, write_features, write_ndjson
 from stream_miner.query import compile_query
 from stream_miner.tracks.points import FOREVER_MS, NEVER_MS
 from stream_miner.tracks.trips import Tracks, cut_trips
@@ -26,9 +27,7 @@ def query(
     config, tally = load_config(config_file or {"miners": {"cells": {"kind": "sequence", "places": "h3:8"}}}), Tally()
     settings = _sequence_miner(config, miner)
     compiled = compile_query(text, settings, config)
-    for path, other in (files, files[::-1]):
-        if path:
-            check_output(path, FEATURE_SUFFIXES, filter(None, [*logs, *config.files, other]))
+    check_destinations([Destination(path, FEATURE_SUFFIXES) for path in files], config, logs=logs)
     with compile_notice():
         cut = cut_trips(Tracks(), read_logs(logs, config, tally), config.trips, NEVER_MS, FOREVER_MS)
         found = answer(cut.fixes, compiled, settings, config)

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from stream_miner.cli.destinations import Destination, check_destinations
 from stream_miner.cli.display import EventPrinter, compile_notice, progress_bar
 from stream_miner.cli.logs import log, run_kafka, start_log
 from stream_miner.config import Config, load_config
@@ -12,7 +13,7 @@ from stream_miner.kafka.subscribing import rejections, subscribe
 from stream_miner.kafka.topics import Topics, create_topics, wanted_topics
 from stream_miner.outputs.attractiveness import attractiveness_writer
 from stream_miner.outputs.events import Event, apply_event
-from stream_miner.outputs.files import write_ndjson
+from stream_miner.outputs.files import FEATURE_SUFFIXES, write_ndjson
 
 if TYPE_CHECKING:
     from stream_miner.engine.logs import OrderedLog
@@ -73,7 +74,8 @@ def print_events(
     config_file: Path | None, miner: str | None, from_beginning: bool, follow: bool, attractiveness: Path | None
 ) -> None:
     config = load_config(config_file)
-    write_attractiveness = attractiveness_writer(attractiveness, config, [])
+    check_destinations([Destination(attractiveness, FEATURE_SUFFIXES)], config)
+    write_attractiveness = attractiveness_writer(attractiveness, config)
     standing: dict[str, Event] = {}
 
     async def run() -> None:
@@ -89,10 +91,11 @@ def print_events(
 
 
 def print_rejections(config_file: Path | None, from_beginning: bool, follow: bool) -> None:
+    config = load_config(config_file)
+    check_destinations([], config)
+
     async def run() -> None:
-        async for batch in rejections(
-            load_config(config_file), from_beginning=from_beginning or not follow, follow=follow
-        ):
+        async for batch in rejections(config, from_beginning=from_beginning or not follow, follow=follow):
             write_ndjson(batch, sys.stdout.buffer)
             sys.stdout.flush()
 

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from stream_miner.advice.spelling import as_toml, counted, relative_path
+from stream_miner.cli.destinations import Destination, check_destinations
 from stream_miner.cli.display import compile_notice, progress_bar, say
 from stream_miner.config import Config, load_config
 from stream_miner.config.layers import Layer
 from stream_miner.config.units import parse_distance_m, parse_duration_ms
 from stream_miner.errors import InputError
-from stream_miner.outputs.files import check_output, replacing, write_events
+from stream_miner.outputs.files import replacing, write_events
 from stream_miner.outputs.logs import LOG_SUFFIXES, write_log
 from stream_miner.simulate import Scenario, Simulation
 from stream_miner.simulate.faults import FaultyRun
@@ -47,7 +48,7 @@ class Spelled(NamedTuple):
 def simulate(outputs: Outputs, config_file: Path | None, spelled: Spelled, faults: float, **plain: Any) -> None:
     """`plain` are fields of a `Scenario`."""
     config = load_config(config_file)
-    _check(outputs, [*config.files, *map(Path, filter(None, [config_file, spelled.roads]))])
+    _check(outputs, config, spelled.roads)
     scenario = _scenario(spelled, config, plain)
     if scenario.most_points > MAX_POINTS:
         sizes = f"that is {scenario.most_points:,} points and the limit is {MAX_POINTS:,}"
@@ -74,17 +75,20 @@ def simulate(outputs: Outputs, config_file: Path | None, spelled: Spelled, fault
     say(f"Planted {', '.join(counted(count, kind) for kind, count in planted.items())}")
 
 
-def _check(outputs: Outputs, taken: list[Path]) -> None:
+def _check(outputs: Outputs, config: Config, roads: str | None) -> None:
     if outputs.to_kafka == (outputs.log is not None):
         raise InputError("choose one of --out FILE and --to-kafka")
     if outputs.speed is not None and not (outputs.to_kafka and 0 < outputs.speed < float("inf")):
         raise InputError("--speed needs --to-kafka, and a number above 0")
     if outputs.settings and not outputs.places:
         raise InputError("--settings needs --places FILE, the layer that its sequence miner reads")
-    for path, suffixes in zip(outputs[:4], (LOG_SUFFIXES, [".geojson"], [".geojson"], [".toml"]), strict=True):
-        if isinstance(path, Path):
-            check_output(path, suffixes, taken)
-            taken.append(path)
+    destinations = [
+        Destination(outputs.log, LOG_SUFFIXES),
+        Destination(outputs.truth, [".geojson"]),
+        Destination(outputs.places, [".geojson"]),
+        Destination(outputs.settings, [".toml"]),
+    ]
+    check_destinations(destinations, config, layers=[Path(roads)] if roads and roads not in config.layers else [])
 
 
 def _scenario(spelled: Spelled, config: Config, plain: dict[str, Any]) -> Scenario:

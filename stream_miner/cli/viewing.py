@@ -9,12 +9,13 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from stream_miner.cli.destinations import Destination, check_destinations
 from stream_miner.cli.display import COMPILING, say
 from stream_miner.config import Config, load_config
 from stream_miner.engine import Slide
 from stream_miner.errors import InputError
 from stream_miner.inputs.tally import Tally
-from stream_miner.outputs.files import REPORT_SUFFIX, check_output
+from stream_miner.outputs.files import REPORT_SUFFIX
 from stream_miner.tracks.points import Points
 from stream_miner.tracks.window import Window
 
@@ -27,6 +28,7 @@ class Serving(NamedTuple):
 
     host: str
     port: int | None
+    allowed_hosts: list[str]
     open_browser: bool
     basemap: str | None
     basemap_credit: str | None
@@ -38,7 +40,8 @@ def served(board: Board, serving: Serving) -> Iterator[None]:
     from stream_miner.web.page import Basemap
     from stream_miner.web.server import serve
 
-    with serve(board, serving.host, serving.port, Basemap.of(serving.basemap, serving.basemap_credit)) as site:
+    basemap = Basemap.of(serving.basemap, serving.basemap_credit)
+    with serve(board, serving.host, serving.port, basemap, serving.allowed_hosts) as site:
         say(f"The map is at {site.url}")
         if not site.private:
             say("It has no password: anyone who can reach this port can see the fleet.")
@@ -144,8 +147,7 @@ def map_events(path: Path, config_file: Path | None, out: Path | None, serving: 
     from stream_miner.outputs.reading import read_events
 
     config = load_config(config_file)
-    if out:
-        check_output(out, [REPORT_SUFFIX], [path, *config.files])
+    check_destinations([Destination(out, [REPORT_SUFFIX])], config, logs=[path])
     slides = groupby(read_events(path), lambda event: event["properties"]["window_end"])
     first = next(slides, None)  # so that the wrong file is refused before a browser opens
     if first is None:

@@ -39,8 +39,9 @@ def load_config(source: ConfigSource = None) -> Config:
         raise InputError(f"environment: {error}; name a key inside the table, as in WINDOW__SIZE") from None
     except ValidationError as error:
         raise InputError(f"{origin}: {_explain(error.errors()[0])}") from None
+    config._file = Path(origin) if is_file else None
     try:
-        load_resources(config, Path(origin).parent if is_file else Path())
+        load_resources(config)
     except InputError as error:
         raise InputError(f"{origin}: {error}") from None
     return config

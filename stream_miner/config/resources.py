@@ -3,16 +3,15 @@
 import runpy
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from stream_miner.config.miners import GroupSettings, SequenceSettings
 from stream_miner.config.settings import Config
 from stream_miner.errors import InputError
 
 
-def load_resources(config: Config, folder: Path) -> None:
-    """Paths are relative to `folder`. The imports are heavy, and most configurations need none of them."""
-    config._folder = folder
+def load_resources(config: Config) -> None:
+    """The imports are heavy, and most configurations need none of them."""
+    folder = config.folder
     if config.functions:
         with _named(f"functions: {config.functions}"):
             if not (folder / config.functions).is_file():

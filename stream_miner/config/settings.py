@@ -66,7 +66,7 @@ class Config(BaseSettings):
     functions: Path | None = None
     miners: dict[Name, AnyMinerSettings] = Field(min_length=1)
 
-    _folder: Path = PrivateAttr(Path())
+    _file: Path | None = PrivateAttr(None)
 
     @classmethod
     def settings_customise_sources(
@@ -115,13 +115,21 @@ class Config(BaseSettings):
     @property
     def folder(self) -> Path:
         """What its paths are relative to."""
-        return self._folder
+        return self._file.parent if self._file else Path()
 
     @property
     def files(self) -> list[Path]:
-        """The layers and cubes that were read for it, which no output may replace."""
-        paths = [layer.path for layer in self.layers.values()] + [cube.path for cube in self.cubes.values()]
-        return [self._folder / path for path in paths]
+        """Its own file and every one that it names. No output may replace them."""
+        named = [
+            *(layer.path for layer in self.layers.values()),
+            *(cube.path for cube in self.cubes.values()),
+            self.functions,
+            self.kafka.ca_file,
+            self.kafka.cert_file,
+            self.kafka.key_file,
+        ]
+        own = [self._file] if self._file else []
+        return own + [self.folder / path for path in named if path]
 
     @property
     def zone(self) -> ZoneInfo:

@@ -10,7 +10,7 @@ from stream_miner.config.miners import GroupSettings
 from stream_miner.errors import InputError
 from stream_miner.miners.interface import Json
 from stream_miner.outputs.events import Event
-from stream_miner.outputs.files import FEATURE_SUFFIXES, check_output, write_features
+from stream_miner.outputs.files import write_features
 from stream_miner.spaces import make_space
 
 COLUMNS = ("miner", "split", "cell", "bin", "groups", "attractiveness")
@@ -21,14 +21,10 @@ def _miners_with_cells(config: Config) -> dict[str, GroupSettings]:
     return {name: miner for name, miner in miners.items() if miner.space.kind != "near"}
 
 
-def attractiveness_writer(
-    path: Path | None, config: Config, others: list[Path | None]
-) -> Callable[[Iterable[Event]], None]:
-    """Checks the request now. The function that it returns writes a table or a layer, if `path` is given."""
-    if path:
-        check_output(path, FEATURE_SUFFIXES, [*filter(None, others), *config.files])
-        if not _miners_with_cells(config):
-            raise InputError('attractiveness needs a group miner whose `space` has cells, such as "h3:8"')
+def attractiveness_writer(path: Path | None, config: Config) -> Callable[[Iterable[Event]], None]:
+    """Checks the miners now. The function that it returns writes a table or a layer, if `path` is given."""
+    if path and not _miners_with_cells(config):
+        raise InputError('attractiveness needs a group miner whose `space` has cells, such as "h3:8"')
 
     def write(patterns: Iterable[Event]) -> None:
         if path:

@@ -3,7 +3,7 @@
 import csv
 import io
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -67,24 +67,18 @@ def write_events(events: Iterable[Event], path: Path) -> None:
         write_patterns(events, path)
 
 
-def check_output(path: Path, suffixes: Iterable[str], inputs: Iterable[Path]) -> None:
-    """Refuse a bad output file before any work is done."""
+def check_path(path: Path, suffixes: Sequence[str]) -> None:
+    """Refuse a file that could not be written, or not without loss."""
     if path.suffix.lower() not in suffixes:
         raise InputError(f"{path}: the name must end in one of {', '.join(suffixes)}")
     if not path.parent.is_dir() or path.is_dir():
         raise InputError(f"{path}: name a file in a folder that exists")
-    if any(_is_same(path, source) for source in inputs):
-        raise InputError(f"{path}: this is one of the logs, layers or outputs; choose another name")
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"{path}: name a file in a folder that you may write to")
     if path.suffix.lower() == ".gpkg" and path.exists():
         from stream_miner.outputs.tables import refuse_other_layers
 
         refuse_other_layers(path)
-
-
-def _is_same(path: Path, source: Path) -> bool:
-    if source == Path("-"):
-        return path.exists() and os.path.samestat(path.stat(), os.fstat(0))
-    return path.resolve() == source.resolve()
 
 
 @contextmanager
@@ -101,5 +95,9 @@ def replacing_path(path: Path) -> Iterator[Path]:
     try:
         yield partial
         partial.replace(path)
+    except OSError as error:
+        # The errors of polars have no `errno`, and end in "(os error 28)".
+        cause = os.strerror(error.errno) if error.errno else str(error).partition(" (os error")[0]
+        raise OSError(f"{path}: cannot be written: {cause}") from None
     finally:
         partial.unlink(missing_ok=True)

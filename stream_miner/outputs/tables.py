@@ -84,18 +84,31 @@ def _write_geopackage(layers: dict[str, tuple[list[Event], list[str]]], path: Pa
             while name.lower() in taken or name.lower().startswith(("gpkg", "sqlite_", "rtree_")):
                 name = f"_{name}"
             taken.add(name.lower())
-            shapes = _shapes(features)
-            types = _types(shapes)
-            pyogrio.write_arrow(
-                _table(features, columns, shapes, lists=False),
-                partial,
-                layer=name,
-                driver="GPKG",
-                geometry_name="geometry",
-                geometry_type=types[0] if len(types) == 1 else "Unknown",
-                crs="EPSG:4326",
-                dataset_options={"VERSION": "1.2"},  # an older GDAL warns about the default, 1.4
-            )
+            try:
+                _write_layer(name, features, columns, partial)
+                # GDAL builds the index as it closes the file, and says nothing if that fails.
+                is_whole = pyogrio.read_info(partial, layer=name)["capabilities"]["fast_spatial_filter"]
+            except pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError:
+                is_whole = False
+            if not is_whole:  # GDAL's message is the SQL that failed, often a later statement than the cause
+                raise OSError("No space left on device, or the device has failed")
+
+
+def _write_layer(name: str, features: list[Event], columns: list[str], path: Path) -> None:
+    import pyogrio
+
+    shapes = _shapes(features)
+    types = _types(shapes)
+    pyogrio.write_arrow(
+        _table(features, columns, shapes, lists=False),
+        path,
+        layer=name,
+        driver="GPKG",
+        geometry_name="geometry",
+        geometry_type=types[0] if len(types) == 1 else "Unknown",
+        crs="EPSG:4326",
+        dataset_options={"VERSION": "1.2"},  # an older GDAL warns about the default, 1.4
+    )
 
 
 def _columns(features: list[Event]) -> list[str]:

@@ -8,22 +8,26 @@ import ipaddress
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from stream_miner.listening import listen
 from stream_miner.web.board import Board, Cursor
+from stream_miner.web.hosts import allowed_names, is_allowed
 from stream_miner.web.page import Basemap, build_page
 
 DEFAULT_PORT = 8750
 STALLED_S = 60.0
 """A browser that takes nothing for this long is dropped. It reconnects when it wakes."""
 _POLL_S, _KEEP_ALIVE_S = 0.05, 10.0
+_UNKNOWN_HOST = (
+    "This map answers only to IP addresses, localhost and the names that it was given. "
+    "To use another name, start it with --allow-host NAME.\n"
+)
 _HEADERS = {
     "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",
@@ -39,12 +43,15 @@ class Site(NamedTuple):
 
 
 @contextmanager
-def serve(board: Board, host: str, port: int | None, basemap: Basemap) -> Iterator[Site]:
+def serve(
+    board: Board, host: str, port: int | None, basemap: Basemap, allowed_hosts: Iterable[str] = ()
+) -> Iterator[Site]:
     """With no `port` it takes the default one, or any if that is in use."""
+    names = allowed_names(host, allowed_hosts)
     with listen(host, port, DEFAULT_PORT, "--host and --port") as listener:
         address, port = listener.getsockname()[:2]
         bound = ipaddress.ip_address(address)
-        app = _application(board, basemap, {"localhost", host.lower()} if bound.is_loopback else None)
+        app = _application(board, basemap, names)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05, handler_cancellation=True)
         loop = asyncio.new_event_loop()
         thread = threading.Thread(target=loop.run_forever, name="map", daemon=True)
@@ -65,22 +72,13 @@ async def _start(runner: web.AppRunner, listener: socket.socket) -> None:
     await web.SockSite(runner, listener).start()
 
 
-def _is_local(host: str, names: set[str]) -> bool:
-    try:
-        name = urlsplit(f"//{host}").hostname or ""
-        return name in names or ipaddress.ip_address(name).is_loopback
-    except ValueError:
-        return False
-
-
-def _application(board: Board, basemap: Basemap, local_names: set[str] | None) -> web.Application:
+def _application(board: Board, basemap: Basemap, names: set[str]) -> web.Application:
     page = build_page(board.title, basemap)
 
     @web.middleware
     async def own_pages_only(request: web.Request, handler: Handler) -> web.StreamResponse:
-        # Any site can point its own name at 127.0.0.1, so the name that the browser used must be a local one.
-        if local_names and not _is_local(request.host, local_names):
-            raise web.HTTPForbidden(text="This map answers only to localhost. See --host.\n")
+        if not is_allowed(request.host, names):
+            raise web.HTTPForbidden(text=_UNKNOWN_HOST)
         if request.headers.get("Origin") not in (None, f"http://{request.host}", f"https://{request.host}"):
             raise web.HTTPForbidden(text="This map answers only to its own page.\n")
         return await handler(request)

@@ -5,10 +5,14 @@ from http.client import HTTPConnection, IncompleteRead
 from urllib.parse import urlsplit
 
 import pytest
+from typer.testing import CliRunner
 
+from stream_miner.cli.commands import app
 from stream_miner.errors import InputError
+from stream_miner.outputs.files import write_events
 from stream_miner.web import server
 from stream_miner.web.page import Basemap
+from tests.support import PAPER
 from tests.web.scenes import Story, new_board, route
 
 
@@ -40,6 +44,33 @@ def test_only_its_own_page_may_read_or_pause():
         with ask(site, Host="localhost:9000") as response:  # as through an SSH tunnel
             policy = response.headers["Content-Security-Policy"]
     assert policy.startswith("default-src 'none'") and "frame-ancestors 'none'" in policy and "unsafe" not in policy
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "0.0.0.0", "192.0.2.7"])
+def test_on_any_address_it_answers_only_to_addresses_and_listed_names(host, monkeypatch):
+    class Loopback(socket.socket):
+        """It listens on loopback, and tells the server that it has the address that was asked for."""
+
+        def getsockname(self):
+            return host, super().getsockname()[1]
+
+    monkeypatch.setattr(server, "listen", lambda *_: Loopback(fileno=socket.create_server(("127.0.0.1", 0)).detach()))
+    with server.serve(new_board(), host, 0, Basemap.of(), ["Fleet.example.org", "map"]) as site:
+        site = site._replace(url=f"http://127.0.0.1:{urlsplit(site.url).port}/")
+        for name in ("localhost", "192.0.2.7:8750", "[2001:db8::1]:80", "fleet.EXAMPLE.org:443", "map", "map."):
+            assert status(site, Host=name) == 200
+        for name in ("other.example", "a.fleet.example.org", "192.0.2.7.other.example", "localhost.other.example"):
+            with ask(site, "/messages", Host=name) as response:
+                assert (response.status, b"--allow-host NAME" in response.read()) == (403, True)
+
+
+@pytest.mark.parametrize("words", [["demo"], ["replay", PAPER, "--map"], ["map", "events.ndjson"]], ids=lambda w: w[0])
+def test_each_command_that_serves_passes_its_names_on(words, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_events(Story()(busy={"a": route(5)}), tmp_path / "events.ndjson")
+    options = ["--allow-host", "map", "--allow-host", "*.example.org", "--allow-host", "depot"]
+    with pytest.raises(InputError, match=r"--allow-host takes a name .* got '\*.example.org'"):
+        CliRunner().invoke(app, [*map(str, words), *options], catch_exceptions=False)
 
 
 def test_a_live_map_has_nothing_to_pause():

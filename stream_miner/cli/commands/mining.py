@@ -12,6 +12,10 @@ commands = typer.Typer()
 
 Host = Annotated[str, typer.Option(metavar="ADDRESS", help="Where the map listens.")]
 Port = Annotated[int | None, typer.Option(min=0, max=65535, help="The map's port. Default: 8750, or a free one.")]
+AllowHost = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="A name that the map answers to, beside localhost and addresses. Repeatable."),
+]
 Open = Annotated[bool, typer.Option("--open/--no-open", help="Open the map in a browser, if on a terminal.")]
 Basemap = Annotated[
     str | None, typer.Option(metavar="URL", help="Raster tiles with {z}, {x} and {y}. Default: OpenStreetMap.")
@@ -35,6 +39,7 @@ def demo(
     speed: Annotated[float | None, typer.Option(help="Times real time. Default: a slide a second.")] = None,
     host: Host = _LOOPBACK,
     port: Port = None,
+    allow_host: AllowHost = None,
     open_browser: Open = True,
     basemap: Basemap = None,
     basemap_credit: Credit = None,
@@ -45,7 +50,7 @@ def demo(
     _check_speed(speed, not out, "the map, which --out replaces")
     from stream_miner.cli import local, viewing
 
-    serving = viewing.Serving(host, port, open_browser, basemap, basemap_credit)
+    serving = viewing.Serving(host, port, allow_host or [], open_browser, basemap, basemap_credit)
     if kafka:
         local.demo_with_kafka(config, serving, speed)
     else:
@@ -83,6 +88,7 @@ def replay(
     attractiveness: Attractiveness = None,
     host: Host = _LOOPBACK,
     port: Port = None,
+    allow_host: AllowHost = None,
     open_browser: Open = True,
     basemap: Basemap = None,
     basemap_credit: Credit = None,
@@ -90,8 +96,8 @@ def replay(
     """Slide the window through logs, here or through Kafka."""
     if to_kafka and (out or attractiveness or on_map):
         raise InputError("--to-kafka writes no file and serves no map; see the results with `subscribe` or `map`")
-    if not on_map and (host != _LOOPBACK or port is not None or basemap or basemap_credit):
-        raise InputError("--host, --port and --basemap need --map")
+    if not on_map and (host != _LOOPBACK or port is not None or allow_host or basemap or basemap_credit):
+        raise InputError("--host, --port, --allow-host and --basemap need --map")
     _check_speed(speed, to_kafka or on_map, "--to-kafka or --map")
     if to_kafka:
         from stream_miner.cli import remote
@@ -100,7 +106,9 @@ def replay(
     else:
         from stream_miner.cli import local, viewing
 
-        serving = viewing.Serving(host, port, open_browser, basemap, basemap_credit) if on_map else None
+        serving = (
+            viewing.Serving(host, port, allow_host or [], open_browser, basemap, basemap_credit) if on_map else None
+        )
         local.replay(logs, config, (out, attractiveness), serving, speed)
 
 
@@ -113,6 +121,7 @@ def show_map(
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write EVENTS as an .html report instead.")] = None,
     host: Host = _LOOPBACK,
     port: Port = None,
+    allow_host: AllowHost = None,
     open_browser: Open = True,
     basemap: Basemap = None,
     basemap_credit: Credit = None,
@@ -122,7 +131,7 @@ def show_map(
         raise InputError("--out needs a file of events; `subscribe --no-follow > now.ndjson` writes one")
     from stream_miner.cli import viewing
 
-    serving = viewing.Serving(host, port, open_browser, basemap, basemap_credit)
+    serving = viewing.Serving(host, port, allow_host or [], open_browser, basemap, basemap_credit)
     if events:
         viewing.map_events(events, config, out, None if out else serving)
     else:

@@ -1,0 +1,80 @@
+"""The one check of where a command's results go, which it makes before any work."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from stat import S_ISREG
+from typing import NamedTuple
+
+from stream_miner.config import Config
+from stream_miner.errors import InputError
+from stream_miner.inputs.sidecars import layer_files
+from stream_miner.outputs.files import check_path
+
+type _Identity = Path | tuple[int, int]
+"""A file's path with its links followed, or its device and inode, which its hard links share."""
+
+
+class Destination(NamedTuple):
+    """An option that names a file to write."""
+
+    path: Path | None
+    suffixes: Sequence[str]
+
+
+def check_destinations(
+    destinations: Iterable[Destination],
+    config: Config | None,
+    *,
+    logs: Sequence[Path] = (),
+    layers: Iterable[Path] = (),
+) -> None:
+    """None may be a file that the run reads, or another of them. Nor may standard output add to such a file.
+
+    `logs` and `layers` are what the command line names, beside the configuration's files.
+    """
+    taken = set(_read_files(config, logs, layers))
+    if taken.intersection(_appended_to()):
+        raise InputError("standard output goes to a file that this run reads; choose another name")
+    for path, suffixes in destinations:
+        if path is None:
+            continue
+        if taken.intersection(_identities(path)):
+            raise InputError(f"{path}: this is one of the logs, layers, settings or outputs; choose another name")
+        check_path(path, suffixes)
+        taken.update(_identities(path))
+
+
+def _read_files(config: Config | None, logs: Sequence[Path], layers: Iterable[Path]) -> Iterator[_Identity]:
+    if logs:
+        from stream_miner.inputs.sources import STANDARD_INPUT, log_files  # with polars, which `subscribe` can spare
+
+        for log in log_files(logs):
+            yield from [_inode(os.fstat(0))] if log == STANDARD_INPUT else _identities(log)
+    if config:
+        layers = [*layers, *(config.folder / layer.path for layer in config.layers.values())]
+        for file in config.files:
+            yield from _identities(file)
+    for layer in layers:
+        for file in layer_files(layer):
+            yield from _identities(file)
+
+
+def _appended_to() -> Iterator[_Identity]:
+    """Standard output's file, unless it is empty: `replay logs/ > logs/events.ndjson` harms nothing."""
+    with suppress(OSError):  # it has no descriptor
+        status = os.fstat(sys.stdout.fileno())
+        if S_ISREG(status.st_mode) and status.st_size:
+            yield _inode(status)
+
+
+def _identities(path: Path) -> Iterator[_Identity]:
+    yield path.resolve()
+    with suppress(OSError):  # it does not exist
+        yield _inode(path.stat())
+
+
+def _inode(status: os.stat_result) -> _Identity:
+    return status.st_dev, status.st_ino
