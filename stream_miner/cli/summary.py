@@ -1,6 +1,6 @@
 """The summary of a run, on standard error."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from textwrap import shorten
 
@@ -9,12 +9,14 @@ from stream_miner.cli.display import say
 from stream_miner.config import Config
 from stream_miner.engine.logs import log_span
 from stream_miner.inputs.tally import Tally
+from stream_miner.miners.interface import Json
 from stream_miner.outputs.events import Event, apply_event
 from stream_miner.tracks.points import Points
 from stream_miner.tracks.reasons import Reason
 from stream_miner.tracks.window import format_time
 
 _MANY_TOO_FAST = 0.1
+_NAMED_SPLITS = 3
 _LOOSEN = {
     "route": "lower its `min_support` or `min_length`, or raise its `tolerance`",
     "sequence": "lower its `min_support` or enlarge its window; `stream-miner query LOG '[]'` shows the stops",
@@ -36,13 +38,17 @@ def say_rows(tally: Tally, outcome: str) -> None:
 
 
 class Findings:
-    """What each miner has found, from its events."""
+    """What each miner has found in all its splits, from its events."""
 
     def __init__(self, config: Config) -> None:
         self._config = config
         self.standing: dict[str, Event] = {}
         self._counts: Counter[tuple[str, str]] = Counter()
-        self._advice: dict[str, str] = {}
+        self._windows: Counter[tuple[str, str]] = Counter()
+        """By miner and flag: the windows in which any of its splits had that flag."""
+        self._counted_window: dict[tuple[str, str], str] = {}
+        self._advice: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        """By miner and split: the latest."""
         self._times: tuple[str, str] | None = None
         """The start of the first window and the end of the last."""
 
@@ -53,35 +59,42 @@ class Findings:
             miner = properties["miner"]
             self._counts[miner, properties["event"]] += 1
             if properties["event"] == "slide":
-                self._times = (self._times or [properties["window_start"]])[0], properties["window_end"]
-                for name in ("truncated", "overloaded", "missing_features", "points"):
-                    self._counts[miner, name] += properties.get(name, 0)
-                if "advice" in properties:
-                    self._advice[miner] = properties["advice"]
-                    self._counts[miner, "advice"] += 1
+                self._add_slide(miner, properties)
+
+    def _add_slide(self, miner: str, slide: Json) -> None:
+        """A window has a `slide` event for each split."""
+        self._times = (self._times or [slide["window_start"]])[0], slide["window_end"]
+        for name in ("missing_features", "points"):
+            self._counts[miner, name] += slide.get(name, 0)
+        for flag in ("truncated", "overloaded", "advice"):
+            if slide.get(flag) and self._counted_window.get((miner, flag)) != slide["window_end"]:
+                self._counted_window[miner, flag] = slide["window_end"]
+                self._windows[miner, flag] += 1
+        if "advice" in slide:
+            self._advice[miner][slide["split"] or ""] = slide["advice"]
 
     @property
     def overloaded(self) -> bool:
-        return any(self._counts[name, "overloaded"] for name in self._config.miners)
+        return any(self._windows[name, "overloaded"] for name in self._config.miners)
 
     def say(self, sliding: bool, points: Points | None = None) -> None:
         """With `points`, the log or a stretch of it, a miner that found nothing is told what came closest."""
         standing = Counter(event["properties"]["miner"] for event in self.standing.values())
         for name, miner in self._config.miners.items():
-            appeared, overloaded = self._counts[name, "appeared"], self._counts[name, "overloaded"]
+            appeared, overloaded = self._counts[name, "appeared"], self._windows[name, "overloaded"]
             parts = [
                 counted(appeared, "pattern") + (f" appeared, {standing[name]:,} stand at the end" if sliding else "")
             ]
+            advice = _by_split(self._advice[name])
             if overloaded:
-                parts.append(f"overloaded in {overloaded:,} windows" if sliding else "overloaded")
+                parts.append(f"overloaded in {counted(overloaded, 'window')}" if sliding else "overloaded")
             if overloaded or not appeared:
                 measured = None if overloaded or points is None else self._near_miss(name, points, sliding)
-                advice = [*filter(None, (self._advice.get(name), measured))]
-                parts += advice or [_LOOSEN.get(miner.kind, _LOOSEN_GROUPS)]
-            elif name in self._advice:
-                when = f"in {counted(self._counts[name, 'advice'], 'window')}, " if sliding else ""
-                parts.append(when + self._advice[name])
-            if self._counts[name, "truncated"]:
+                parts += [*filter(None, (advice, measured))] or [_LOOSEN.get(miner.kind, _LOOSEN_GROUPS)]
+            elif advice:
+                when = f"in {counted(self._windows[name, 'advice'], 'window')}, " if sliding else ""
+                parts.append(when + advice)
+            if self._windows[name, "truncated"]:
                 parts.append("more were left out by `max_patterns`")
             if lacking := self._counts[name, "missing_features"]:
                 parts.append(f"{lacking:,} points lack one of its `features`")
@@ -90,8 +103,26 @@ class Findings:
     def _near_miss(self, name: str, points: Points, sliding: bool) -> str | None:
         from stream_miner.advice.misses import near_miss
 
-        if not len(points) or self._times is None or (name in self._advice and not self._counts[name, "points"]):
+        if not len(points) or self._times is None or (self._advice[name] and not self._counts[name, "points"]):
             return None
         start_ms, end_ms = log_span(points, self._config.window.slide_ms)
         whole = not sliding and self._times == (format_time(start_ms), format_time(end_ms))
         return near_miss(points, self._config, name, sliding=sliding, whole=whole)
+
+
+def _by_split(advice: dict[str, str]) -> str:
+    """Each piece of advice once, with the splits that it is for.
+
+    >>> _by_split({"": "raise it", "a": "lower it", "b": "lower it"})
+    "raise it; for 'a', 'b': lower it"
+    """
+    splits_of: defaultdict[str, list[str]] = defaultdict(list)
+    for split, text in sorted(advice.items()):
+        splits_of[text].append(split)
+    parts = []
+    for text, splits in splits_of.items():
+        names = ", ".join(map(repr, splits[:_NAMED_SPLITS]))
+        if len(splits) > _NAMED_SPLITS:
+            names += f" and {len(splits) - _NAMED_SPLITS:,} more"
+        parts.append(text if splits == [""] else f"for {names}: {text}")
+    return "; ".join(parts)
