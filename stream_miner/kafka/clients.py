@@ -13,6 +13,9 @@ from aiokafka.errors import KafkaConnectionError, KafkaError, KafkaTimeoutError,
 
 from stream_miner.config import Config
 from stream_miner.errors import InputError, ServiceError
+from stream_miner.kafka.markers import pass_over_empty_markers
+
+pass_over_empty_markers()  # every consumer gets its connection options from this module
 
 type Record = Any
 """One of aiokafka's records. In a worker's fetches it has only `offset`, `timestamp`, `key` and `value`."""

@@ -12,7 +12,13 @@ from stream_miner.errors import InputError, ServiceError
 from stream_miner.kafka.clients import connected
 
 _MAX_MINING = 8
-COMPACTED = {"cleanup.policy": "compact", "segment.bytes": str(16 << 20), "min.cleanable.dirty.ratio": "0.2"}
+_SMALLEST_SEGMENT_BYTES = 50 << 20
+"""Confluent Cloud refuses less. Kafka never compacts the newest segment, so a restore reads all of that."""
+COMPACTED = {
+    "cleanup.policy": "compact",
+    "segment.bytes": str(_SMALLEST_SEGMENT_BYTES),
+    "min.cleanable.dirty.ratio": "0.2",
+}
 KEPT = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 
 
@@ -38,7 +44,7 @@ def wanted_topics(config: Config) -> dict[str, tuple[int, dict[str, str]]]:
     is_split = any(miner.split_by for miner in config.miners.values())
     mining = config.kafka.mining_partitions or min(max(len(config.miners), partitions * is_split), _MAX_MINING)
     return {
-        **dict.fromkeys(config.input_topics, (partitions, {})),
+        **dict.fromkeys(config.input_topics, (partitions, {"cleanup.policy": "delete"})),
         # The workers delete the panes that no window needs, and Kafka frees them a segment at a time.
         topics.panes: (mining, {**KEPT, "segment.bytes": str(64 << 20)}),
         topics.checkpoints: (mining, COMPACTED),
@@ -49,19 +55,25 @@ def wanted_topics(config: Config) -> dict[str, tuple[int, dict[str, str]]]:
     }
 
 
+def new_topics(config: Config, copies: int) -> list[NewTopic]:
+    """With three copies, a write can wait for two and the topic still outlasts the loss of a broker."""
+    durable = {"min.insync.replicas": "2"} if copies >= 3 else {}
+    wanted = wanted_topics(config).items()
+    return [NewTopic(name, count, copies, topic_configs=settings | durable) for name, (count, settings) in wanted]
+
+
 async def create_topics(config: Config) -> dict[str, bool]:
     """Create the topics that are missing. Says for each whether it was created."""
-    wanted, created = wanted_topics(config), {}
+    created = {}
     async with connected(AIOKafkaAdminClient, config) as admin:
         copies = config.kafka.replication_factor or min(3, len((await admin.describe_cluster())["brokers"]))
         known = set(await admin.list_topics())  # asking to create another's topic would need the right to
-        new = [NewTopic(name, count, copies, topic_configs=options) for name, (count, options) in wanted.items()]
-        response = await admin.create_topics([topic for topic in new if topic.name not in known])
+        response = await admin.create_topics([topic for topic in new_topics(config, copies) if topic.name not in known])
     for name, code, *detail in response.topic_errors:
         if code not in (0, TopicAlreadyExistsError.errno):
             raise ServiceError(f"Kafka refused to create {name}: {detail[0] if detail else for_code(code).__name__}")
         created[name] = code == 0
-    return {name: created.get(name, False) for name in wanted}
+    return {name: created.get(name, False) for name in wanted_topics(config)}
 
 
 async def partition_counts(config: Config, *names: str) -> dict[str, int]:

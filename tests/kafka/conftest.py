@@ -15,7 +15,7 @@ def java():
 
 @pytest.fixture(scope="session")
 def broker(java, tmp_path_factory):
-    with Broker(tmp_path_factory.mktemp("kafka")) as running:
+    with Broker(tmp_path_factory.mktemp("kafka"), settings={"log.cleaner.backoff.ms": "200"}) as running:
         yield running
 
 
