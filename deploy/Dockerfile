@@ -7,6 +7,7 @@ RUN useradd --uid 10001 --create-home miner
 WORKDIR /opt/stream-miner
 COPY .python-version pyproject.toml constraints.txt README.md ./
 RUN "python$(cat .python-version)" --version
+COPY deploy/warm_up.py deploy/
 COPY stream_miner stream_miner
 RUN pip install --no-cache-dir --constraint constraints.txt '.[feeds]'
 
@@ -14,7 +15,7 @@ USER 10001
 WORKDIR /home/miner
 ENV NUMBA_CACHE_DIR=/home/miner/kernels
 # Compiles the kernels. A container on another kind of processor compiles them again.
-RUN stream-miner demo --out demo.html && rm demo.html
+RUN python /opt/stream-miner/deploy/warm_up.py
 
 ENTRYPOINT ["stream-miner"]
 CMD ["worker"]

@@ -1,5 +1,12 @@
 # Two workers for an existing Kafka. Set the image, the brokers and the user, and create the password:
 #   kubectl create secret generic stream-miner --from-file=password=FILE
+# A line end after the password is ignored. If Kafka checks rights, the user needs these; `*` marks a prefix:
+#   topic             fleet.*          Create Read Write DescribeConfigs
+#   topic             fleet.panes      Delete
+#   group             fleet            Read
+#   group             fleet.released   Read
+#   transactional_id  fleet/*          Write
+# An input topic under another name needs Read, and DescribeConfigs to be checked for compaction.
 apiVersion: v1
 kind: ConfigMap
 metadata:

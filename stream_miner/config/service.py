@@ -3,11 +3,16 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, SecretStr, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, SecretStr, StringConstraints, model_validator
 
 from stream_miner.config.inputs import InputSettings, MessageFormat
 from stream_miner.config.section import Section, key
 from stream_miner.config.units import Duration
+
+
+def _without_line_end(secret: SecretStr) -> SecretStr:
+    """A secret that was made from a file ends as the file does."""
+    return SecretStr(secret.get_secret_value().rstrip("\r\n"))
 
 
 class KafkaSettings(Section):
@@ -23,7 +28,7 @@ class KafkaSettings(Section):
     key_file: Path | None = None
     sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
     username: str | None = None
-    password: SecretStr | None = None
+    password: Annotated[SecretStr, AfterValidator(_without_line_end)] | None = None
 
     @model_validator(mode="after")
     def _security_is_whole(self) -> Self:

@@ -1,14 +1,16 @@
-"""TLS and SASL, on a real broker that accepts nothing else."""
+"""TLS, SASL and rights, on a real broker that accepts nothing else."""
 
+import re
 import subprocess
 
 import pytest
+from confluent_kafka.admin import AclBinding, AdminClient, NewTopic
 
 from deploy.kafka.broker import Broker, free_port
 from stream_miner.config import load_config
 from stream_miner.errors import InputError
 from tests.kafka.service import Service
-from tests.support import PAPER, named
+from tests.support import PAPER, ROOT, named
 
 PASSWORD = "not-to-be-logged"
 
@@ -37,8 +39,10 @@ def secured(java, tmp_path_factory):
         "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
         "sasl.mechanism.inter.broker.protocol": "PLAIN",
         jaas.format("plain"): f'{modules}.plain.PlainLoginModule required username="miner" password="{PASSWORD}" '
-        f'user_miner="{PASSWORD}";',
+        f'user_miner="{PASSWORD}" user_limited="{PASSWORD}";',
         jaas.format("scram-sha-512"): f"{modules}.scram.ScramLoginModule required;",
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": "User:miner;User:CN=worker;User:ANONYMOUS",
         "ssl.keystore.location": (folder / "broker.p12").as_posix(),
         "ssl.keystore.password": "broker-store",
         "ssl.truststore.location": (folder / "trusted.pem").as_posix(),
@@ -75,6 +79,53 @@ def test_a_wrong_password_is_one_line_without_it(secured, mechanism, monkeypatch
     monkeypatch.setenv("STREAM_MINER_KAFKA__PASSWORD", "a-wrong-secret")
     result = kafka.run("topics", "create")
     assert (result.returncode, result.stderr.count("\n"), "a-wrong-secret" in result.stderr) == (1, 1, False)
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_a_password_from_a_file_may_end_as_the_file_does(secured, line_end, monkeypatch):
+    monkeypatch.setenv("STREAM_MINER_KAFKA__PASSWORD", PASSWORD + line_end)
+    assert service_of(secured, "SCRAM-SHA-512").config.kafka.password.get_secret_value() == PASSWORD
+
+
+def grant(secured, rights, existing_topic):
+    address, folder, _ = secured
+    login = {"sasl.mechanism": "PLAIN", "sasl.username": "miner", "sasl.password": PASSWORD}
+    tls = {"security.protocol": "SASL_SSL", "ssl.ca.location": str(folder / "ca.pem")}
+    admin = AdminClient({"bootstrap.servers": address, **login, **tls})
+    bindings = [
+        AclBinding(
+            kind, name.rstrip("*"), "PREFIXED" if "*" in name else "LITERAL", "User:limited", "*", right, "ALLOW"
+        )
+        for kind, name, operations in rights
+        for right in operations.replace("DescribeConfigs", "Describe_Configs").split()
+    ]
+    for done in admin.create_acls(bindings).values():
+        done.result(30)
+    admin.create_topics([NewTopic(existing_topic)])[existing_topic].result(30)
+
+
+def test_the_rights_that_the_deployment_lists_are_enough(secured, fleet):
+    address, folder, _ = secured
+    manifest = (ROOT / "deploy" / "kubernetes.yaml").read_text()
+    listed = re.findall(r"^#   (topic|group|transactional_id) +(\S+) +(.+)", manifest, re.MULTILINE)
+    grant(secured, [*listed, ("topic", "theirs", "Read")], existing_topic="theirs")
+    keys = f'tls = true\nca_file = "ca.pem"\nsasl_mechanism = "PLAIN"\nusername = "limited"\npassword = "{PASSWORD}"'
+    tables = '[window]\nsize = "20min"\nslide = "5min"\n[miners.convoys]\nkind = "convoy"\n'
+    sources = '[sources.ours]\n[sources.theirs]\ntopic = "theirs"\n'
+    kafka = Service("fleet", address, tables + sources, folder, f'idle_timeout = "1s"\n{keys}')
+    checked = kafka.run("topics", "check")
+    assert (checked.returncode, checked.stdout.count(": ok")) == (0, 7)
+    assert "theirs: warning: it may be compacted" in checked.stdout
+    kafka.configure(tables)
+    try:
+        worker = kafka.start("worker")
+        assert kafka.run("replay", fleet[1], "--to-kafka").returncode == 0
+        kafka.wait_for(lambda: (panes := kafka.records(kafka.topics.panes)) and panes[0].offset > 0)
+        assert kafka.run("subscribe", "--no-follow").returncode == 0
+        assert worker.poll() is None
+    finally:
+        kafka.stop()
+    assert "uthoriz" not in kafka.log.read_text()
 
 
 def test_a_broker_that_nobody_vouches_for_is_refused(secured):
