@@ -48,3 +48,10 @@ def test_no_split_hides_what_an_earlier_one_said(capsys):
         "m: 0 patterns; overloaded; raise `max_splits`; for 'a': do less; for 'b': check the layer; "
         "more were left out by `max_patterns`; 5 points lack one of its `features`"
     )
+
+
+def test_no_stop_is_not_said_of_the_points_without_a_split_when_there_are_none():
+    miner = {"kind": "sequence", "places": "grid:200m", "visit": "pass", "min_support": 2, "split_by": "firm"}
+    fixes = [*drive("1", 0, firm="a"), *drive("2", 0, firm="a")]
+    patterns = stream_miner.mine(text_table(points_of(fixes)), {"miners": {"m": miner}})
+    assert patterns and [summary.get("advice") for summary in patterns.summaries] == [None, None]

@@ -37,11 +37,13 @@ class SequenceMiner:
         self._window = WindowStops(settings, query)
         self._counter = Counter(rules_of(settings, query), settings.max_patterns, live)
         self._start_ms = 0
+        self._has_fixes = False
         self._geometries: dict[int, Json | None] = {}
         """Of the standing sequences, by key."""
 
     def slide(self, entered: Fixes, window: Window) -> None:
         self._start_ms = window.start_ms
+        self._has_fixes |= len(entered) > 0
         self._window.add(self._finder.find(entered, window.start_ms, window.end_ms if self._live else FOREVER_MS))
 
     def mine(self) -> Changes:
@@ -58,7 +60,7 @@ class SequenceMiner:
         rows = rows[best_order(nodes["support"][rows], nodes["key"][rows])]
         keys = nodes["key"][rows[:limit]].tolist()
         changes = Changes(total=len(database.members), summary={"truncated": len(rows) > limit})
-        if not self._live and not len(database.members):
+        if not self._live and self._has_fixes and not len(database.members):
             changes.summary["advice"] = "there is no stop; check that the places cover the data, and `radius`"
         self._geometries = {key: before[key] for key in keys if key in before}
         is_new = np.array([key not in before for key in keys], np.bool_)
