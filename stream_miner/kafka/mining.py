@@ -42,6 +42,7 @@ class Mining:
         self._is_restored = False
         self._advised: set[str] = set()
         self._rejection_log = RejectionLog("cleaning")
+        self._silence_ms = 0
         self._is_silent = False
         patience_ms = shared.config.worker.stall_timeout_ms + shared.config.kafka.idle_timeout_ms
         self._watch = ClockWatch(patience_ms / 1000)
@@ -84,7 +85,7 @@ class Mining:
 
     def _watch_clock(self, has_points: bool, has_marks: bool) -> None:
         engine = self._engine
-        is_silent = engine.silence_ms > 0
+        is_silent, self._silence_ms = engine.silence_ms > self._silence_ms, engine.silence_ms
         has_input = has_points or (engine.clock.mode != "replayed" and engine.waiting_points > CREDIT_POINTS)
         self._watch.note(
             engine.clock.watermark_ms, has_input=has_input, is_excused=is_silent or has_marks, now_s=time.monotonic()

@@ -10,8 +10,8 @@ from stream_miner.kafka.clients import connected
 from tests.kafka.service import messages
 from tests.support import T0_MS, apply_events, drive, named, place
 
-LIVE = '[window]\nsize = "4s"\nslide = "1s"\nlateness = "1s"\n[miners.together]\nkind = "convoy"\ntime = "1s"\n'
-LIVE += "min_tiles = 3\n"
+LIVE = '[window]\nsize = "6s"\nslide = "1s"\nlateness = "1s"\n[miners.together]\nkind = "convoy"\ntime = "1s"\n'
+LIVE += 'min_tiles = 3\nspace = "near:60m"\n'
 STEP_MS = 250
 
 
@@ -27,7 +27,7 @@ class Fleet:
         self.sent_ms = self.start_ms
 
     def fix(self, number, time_ms):
-        return f"car-{number}", time_ms, *place((time_ms - self.start_ms) / 100 + 10 * number, 0)
+        return f"car-{number}", time_ms, *place((time_ms - self.start_ms) / 20 + 5 * number, 0)
 
     def drive(self, seconds, ahead_ms=lambda number: 0, stamp_ms=0, partition=lambda number: number % 3):
         """Each vehicle in turn sends all that it has recorded since its last message."""
@@ -52,7 +52,7 @@ def running(kafka):
     worker = kafka.start("worker")
     kafka.wait_for(worker.is_ready)
     fleet = Fleet(kafka)
-    kafka.wait_for(lambda: fleet.drive(1) or (named(kafka.events(), "appeared") and 0 < delay_s(worker) < 4))
+    kafka.wait_for(lambda: fleet.drive(1) or (named(kafka.events(), "appeared") and 0 < delay_s(worker) < 4), 120)
     return worker, fleet
 
 
@@ -61,7 +61,7 @@ def delay_s(worker):
 
 
 def test_a_producer_with_a_fast_clock_stops_nothing(service):
-    kafka = service(LIVE.replace('"4s"', '"1h"'))
+    kafka = service(LIVE.replace('"6s"', '"1h"'))
     worker, fleet = running(kafka)
     fleet.drive(1, ahead_ms=lambda _: 1_800_000, stamp_ms=1_800_000)
     kafka.send(messages([("fast", now_ms() + 100_000, 45.0, 1.0)]), timestamp_ms=now_ms() + 100_000)
@@ -93,7 +93,7 @@ def test_a_gateways_silence_and_backlog_end_no_convoy(service):
     kafka = service(LIVE)
     worker, fleet = running(kafka)
     before = len(kafka.events())
-    kafka.wait_for(lambda: named(kafka.events(), "slide")[-1].get("silent_s", 0) >= 6)
+    kafka.wait_for(lambda: named(kafka.events(), "slide")[-1].get("silent_s", 0) >= 8)
     assert worker.get("/healthz")[0] == 200
     kafka.wait_for(lambda: fleet.drive(1) or delay_s(worker) < 4, 60)
     events = kafka.events()
@@ -103,7 +103,7 @@ def test_a_gateways_silence_and_backlog_end_no_convoy(service):
 
 
 def test_a_slow_device_alone_on_its_partition_delays_nobody(service):
-    kafka = service(LIVE.replace('"4s"', '"5min"'))
+    kafka = service(LIVE.replace('"6s"', '"5min"'))
     worker = kafka.start("worker")
     kafka.wait_for(worker.is_ready)
     fleet, slow = Fleet(kafka), {"ahead_ms": lambda n: -60_000 * (n == 0), "partition": lambda n: int(n == 0)}
