@@ -27,7 +27,7 @@ COUNT = np.dtype(
 """`end` is 0 where there is none. `visits`, `cursor` and `period` are as of the last time that `bound` was set.
 `due` has four bits for each period from then on: how many of the counted supporters, at least, leave with it."""
 
-PERIODS_A_WINDOW = 60
+PERIODS_A_WINDOW = 15
 _PERIODS_DUE = 16
 _WORTH_TIGHTENING = 256
 """From this `min_support` up, so many stretches share each small patch that its bitset pays."""
@@ -87,6 +87,7 @@ def renew(counting: Counting, trip: Records, count: Record) -> bool:
     while count["due"] and count["period"] < counting.period:
         count["bound"] -= widen(count["due"] & np.uint64(15))
         count["due"], count["period"] = count["due"] >> np.uint64(4), count["period"] + 1
+    count["period"] = counting.period
     if is_low(count, cells, counting.min_support):
         return True
     room = counting.min_support - count["bound"]
@@ -97,8 +98,9 @@ def renew(counting: Counting, trip: Records, count: Record) -> bool:
     ):
         return False
     span, limits = Span(widen(count["end"]), widen(count["start"])), (widen(count["cursor"]), NEVER, room)
-    new, _ = survey(trips, trip, span, counting.reach, trips.alive, limits)
+    new, considered = survey(trips, trip, span, counting.reach, trips.alive, limits)
     if new < room:
+        count["due"] = _with_followers(counting, count["due"], span, considered)
         _set(counting, count, count["bound"] + new)
     return bool(new < room)
 
@@ -158,10 +160,17 @@ def _walk(
     trips, (bound, due) = counting.trips, known
     limits = (EVERY_ENTRY, counting.few - bound, counting.min_support - bound)
     more, considered = survey(trips, trip, backwards, counting.reach, among, limits)
+    return bound + more, _with_followers(counting, due, backwards, considered)
+
+
+@inline
+def _with_followers(counting: Counting, due: np.uint64, backwards: Span, considered: int) -> np.uint64:
+    """Add to `due` the supporters that the last survey found."""
+    trips = counting.trips
     for line in trips.followers[:considered]:
         if trips.tallies[line]["reached"] == backwards.origin - backwards.goal:
             due = _with_due(counting, due, line)
-    return bound + more, due
+    return due
 
 
 @inline
