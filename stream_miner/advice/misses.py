@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 
 from stream_miner.advice import spelling
 from stream_miner.advice.excerpts import busiest, longest, thinned
-from stream_miner.advice.probing import Budget, Found, OutOfTime, Probe, like
+from stream_miner.advice.probing import Budget, Found, OutOfTime, Probe, has_floor, like
 from stream_miner.advice.sampling import Sampling
 from stream_miner.config import Config
 from stream_miner.config.miners import GroupSettings, MinerSettings, RouteSettings, SequenceSettings
 from stream_miner.config.tessellation import SpaceSpec
 from stream_miner.config.units import Threshold
+from stream_miner.miners.routes.miner import FEWEST_TRIPS
 from stream_miner.tracks.points import Points
 
 BUDGET_S = 3.0
@@ -84,7 +85,13 @@ def _causes(probe: Probe, settings: MinerSettings, sliding_over: Points | None) 
     for count in counts:
         given = getattr(settings, count.key)
         if best := probe.highest(settings, count.key, count.lowest, _ceiling(probe, settings, count)):
-            yield f"`{count.key}` is {given} and {count.closest.format(best[0])}{_as_share(given, best[1])}"
+            most, closest = best[0], count.closest.format(best[0])
+            if probe.sliding and has_floor(settings) and most < FEWEST_TRIPS:  # so no lower share would help
+                floor = f"a share comes to at least {FEWEST_TRIPS} trips in a live window"
+                cure = f"the count `{count.key} = {most}` goes lower"
+                yield f"`{count.key}` is {given} and {closest}; {floor}, but {cure}"
+            else:
+                yield f"`{count.key}` is {given} and {closest}{_as_share(given, best[1])}"
     for key, now, steps in loosers:
         for spelled, fields in steps:
             if found := probe.mine(probe.changed(settings, **fields)):
@@ -140,7 +147,10 @@ def _together(probe: Probe, settings: MinerSettings) -> str:
 def _ceiling(probe: Probe, settings: MinerSettings, count: _Count) -> int:
     """At least the count that a threshold comes to."""
     given: Threshold | int = getattr(settings, count.key)
-    return given.of(max(probe.trips, probe.objects)) if isinstance(given, Threshold) else given
+    if not isinstance(given, Threshold):
+        return given
+    floor = FEWEST_TRIPS if probe.sliding and has_floor(settings) else 0
+    return max(given.of(max(probe.trips, probe.objects)), floor)
 
 
 def _as_share(given: object, found: Found) -> str:

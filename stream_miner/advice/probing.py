@@ -7,7 +7,7 @@ import numpy as np
 from stream_miner.advice.excerpts import Excerpt
 from stream_miner.caching import working_time_s
 from stream_miner.config import Config
-from stream_miner.config.miners import MinerSettings, SequenceSettings
+from stream_miner.config.miners import MinerSettings, RouteSettings, SequenceSettings
 from stream_miner.config.units import Threshold
 from stream_miner.engine.lanes import Lanes
 from stream_miner.engine.logs import log_span, replay_points
@@ -39,6 +39,11 @@ def like(threshold: object, count: int) -> Threshold | int:
     return Threshold(count) if isinstance(threshold, Threshold) else count
 
 
+def has_floor(settings: MinerSettings) -> bool:
+    """Whether its `min_support` comes to at least `FEWEST_TRIPS` in a live window."""
+    return isinstance(settings, RouteSettings) and bool(settings.slack and settings.min_support.share)
+
+
 class Found(NamedTuple):
     patterns: list[Json]
     """Their properties."""
@@ -53,7 +58,7 @@ class Probe:
     """The excerpt is cleaned once, and each probe takes it as one window."""
 
     def __init__(self, excerpt: Excerpt, config: Config, budget: Budget, *, sliding: bool) -> None:
-        self.excerpt, self.config, self.budget, self._sliding = excerpt, config, budget, sliding
+        self.excerpt, self.config, self.budget, self.sliding = excerpt, config, budget, sliding
         self._window = log_span(excerpt.points, config.window.slide_ms)
         self._fixes = cut_trips(Tracks(), excerpt.points, config.trips, self._window.start_ms, FOREVER_MS).fixes
         trips = self._fixes.rows["trip"]
@@ -64,7 +69,8 @@ class Probe:
     def mine(self, settings: MinerSettings) -> Found:
         self.budget.check()
         # A window's end finishes no trip, as a log's end does. But convoys count that parted earlier in it.
-        live = self._sliding and isinstance(settings, SequenceSettings)
+        # Routes have slack, and with it a floor under a share, only in a window.
+        live = self.sliding and isinstance(settings, SequenceSettings | RouteSettings)
         events = Lanes(self._with(settings), "probe", live=live).mine_whole(self._fixes, self._window)
         found = [event["properties"] for event in events]
         excessive = any(event.get("truncated") or event.get("overloaded") for event in found)
