@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
 _ALWAYS = ("id", "event", "miner", "kind", "split", "support", "since", "window_start", "window_end")
+_NULLABLE = {"rank": "Int64", "branch_of": "string", "speed_kmh": "float64"}
+"""pandas would choose these columns' types by which of their values are missing."""
 _HARMLESS = (Reason.duplicate, Reason.not_a_point)
 _WARNING_SHARE = 0.25
 
@@ -32,6 +34,7 @@ def to_geopandas(events: Iterable[Event]) -> GeoDataFrame:
     table = pandas.DataFrame(rows, columns=list(dict.fromkeys([*_ALWAYS, *(name for row in rows for name in row)])))
     for name in table.columns.intersection(TIME_PROPERTIES):
         table[name] = pandas.to_datetime(table[name], format="ISO8601", utc=True)
+    table = table.astype({name: dtype for name, dtype in _NULLABLE.items() if name in table})
     shapes = [shape(event["geometry"]) if event["geometry"] else None for event in patterns]
     return frame(table, geometry=shapes, crs="EPSG:4326")
 
@@ -76,7 +79,7 @@ class _Accounted:
 
 
 class Patterns(_Accounted, Sequence[Event]):
-    """The patterns of one window, best first. Each is a GeoJSON Feature as a dict."""
+    """The patterns of one window, best first, with routes' branches last. Each is a GeoJSON Feature as a dict."""
 
     def __init__(self, events: list[Event], tally: Tally) -> None:
         super().__init__(tally)
@@ -121,6 +124,10 @@ class Replay(_Accounted, Iterator[Event]):
         self._open = True
         self.standing: dict[str, Event] = {}
         """The patterns that have appeared and not ended so far, by id."""
+
+    def best(self) -> list[Event]:
+        """What stands so far, in the order of `Patterns`."""
+        return best_first(self.standing.values())
 
     def __next__(self) -> Event:
         event = next(self._events, None)

@@ -1,6 +1,7 @@
 """What people see: events as a table, and progress."""
 
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -8,6 +9,8 @@ from typing import Any
 from rich.console import Console
 from rich.progress import Progress
 
+from stream_miner.advice.spelling import counted, rough_duration
+from stream_miner.miners.interface import Json
 from stream_miner.outputs.events import Event
 from stream_miner.outputs.files import write_ndjson
 
@@ -42,18 +45,28 @@ class EventPrinter:
 
 def _row(event: Event) -> str:
     properties = event["properties"]
-    if properties["event"] == "slide":
-        details = f"{properties['patterns']:,} patterns, {properties['points']:,} points"
-        details += "".join(f", {flag}" for flag in ("truncated", "overloaded") if properties[flag])
-    else:
-        details = _details(event)
+    details = _slide_details(properties) if properties["event"] == "slide" else _pattern_details(event)
     details += "".join(f" ({properties[why]})" for why in ("reason", "advice") if why in properties)
     return _ROW.format(
         properties["window_end"], properties["event"], event["id"], properties.get("support", ""), details
     )
 
 
-def _details(event: Event) -> str:
+def _slide_details(slide: Json) -> str:
+    parts = [counted(slide["patterns"], "pattern"), counted(slide["points"], "point")]
+    parts += [flag for flag in ("truncated", "overloaded") if slide[flag]]
+    if "silent_s" in slide:
+        parts.append(f"feed silent for {rough_duration(1000 * slide['silent_s'])}")
+    if "rejected" in slide:
+        rejected: Counter[str] = Counter(slide["rejected"])
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in rejected.most_common())
+        parts.append(f"{rejected.total():,} rejected ({reasons})")
+    if "lost" in slide:
+        parts.append(f"{counted(slide['lost'], 'message')} lost")
+    return ", ".join(parts)
+
+
+def _pattern_details(event: Event) -> str:
     pattern = event["properties"]
     if "members" in pattern:
         more = f" and {pattern['member_count'] - 4:,} more" if pattern["member_count"] > 4 else ""
@@ -63,7 +76,10 @@ def _details(event: Event) -> str:
     line = event["geometry"]["coordinates"]
     start, end = (line[0], line[-1]) if event["geometry"]["type"] == "LineString" else (line[0][0], line[-1][-1])
     ends = f"{start[1]:.4f},{start[0]:.4f} to {end[1]:.4f},{end[0]:.4f}"
-    return f"{pattern['length_m'] / 1000:.1f} km, peak {pattern['peak_support']}, {ends}"
+    figures = f"{pattern['length_m'] / 1000:.1f} km, peak {pattern['peak_support']}, {ends}"
+    if pattern.get("branch_of"):
+        return f"branch of {pattern['branch_of']}, {figures}"
+    return f"rank {pattern['rank']}, {figures}" if pattern.get("rank") else figures
 
 
 @contextmanager

@@ -4,12 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from textwrap import shorten
 
+from stream_miner.advice.probing import has_floor
 from stream_miner.advice.spelling import counted
 from stream_miner.cli.display import say
 from stream_miner.config import Config
+from stream_miner.config.miners import AnyMinerSettings
 from stream_miner.engine.logs import log_span
 from stream_miner.inputs.tally import Tally
 from stream_miner.miners.interface import Json
+from stream_miner.miners.routes.miner import FEWEST_TRIPS
 from stream_miner.outputs.events import Event, apply_event
 from stream_miner.tracks.points import Points
 from stream_miner.tracks.reasons import Reason
@@ -79,18 +82,15 @@ class Findings:
 
     def say(self, sliding: bool, points: Points | None = None) -> None:
         """With `points`, the log or a stretch of it, a miner that found nothing is told what came closest."""
-        standing = Counter(event["properties"]["miner"] for event in self.standing.values())
         for name, miner in self._config.miners.items():
             appeared, overloaded = self._counts[name, "appeared"], self._windows[name, "overloaded"]
-            parts = [
-                counted(appeared, "pattern") + (f" appeared, {standing[name]:,} stand at the end" if sliding else "")
-            ]
+            parts = [self._how_many(name, sliding)]
             advice = _by_split(self._advice[name])
             if overloaded:
                 parts.append(f"overloaded in {counted(overloaded, 'window')}" if sliding else "overloaded")
             if overloaded or not appeared:
                 measured = None if overloaded or points is None else self._near_miss(name, points, sliding)
-                parts += [*filter(None, (advice, measured))] or [_LOOSEN.get(miner.kind, _LOOSEN_GROUPS)]
+                parts += [*filter(None, (advice, measured))] or [_usual_cure(miner, sliding)]
             elif advice:
                 when = f"in {counted(self._windows[name, 'advice'], 'window')}, " if sliding else ""
                 parts.append(when + advice)
@@ -100,6 +100,15 @@ class Findings:
                 parts.append(f"{lacking:,} points lack one of its `features`")
             say(f"{name}: {'; '.join(parts)}")
 
+    def _how_many(self, name: str, sliding: bool) -> str:
+        standing = [event["properties"] for event in self.standing.values() if event["properties"]["miner"] == name]
+        appeared = self._counts[name, "appeared"]
+        are_routes = appeared and self._config.miners[name].kind == "route"
+        found = counted(appeared, "route" if are_routes else "pattern")
+        roads = sum(bool(pattern.get("rank")) for pattern in standing)
+        on_roads = f" on {counted(roads, 'road')}" if roads else ""
+        return found + (f" appeared, {len(standing):,} stand at the end" if sliding else "") + on_roads
+
     def _near_miss(self, name: str, points: Points, sliding: bool) -> str | None:
         from stream_miner.advice.misses import near_miss
 
@@ -108,6 +117,15 @@ class Findings:
         start_ms, end_ms = log_span(points, self._config.window.slide_ms)
         whole = not sliding and self._times == (format_time(start_ms), format_time(end_ms))
         return near_miss(points, self._config, name, sliding=sliding, whole=whole)
+
+
+def _usual_cure(miner: AnyMinerSettings, sliding: bool) -> str:
+    cure = _LOOSEN.get(miner.kind, _LOOSEN_GROUPS)
+    if sliding and has_floor(miner):
+        return (
+            f"{cure}; a share comes to at least {FEWEST_TRIPS} trips, but a count such as `min_support = 2` goes lower"
+        )
+    return cure
 
 
 def _by_split(advice: dict[str, str]) -> str:

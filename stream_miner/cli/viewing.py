@@ -3,9 +3,9 @@
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import groupby
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,8 +15,9 @@ from stream_miner.config import Config, load_config
 from stream_miner.engine import Slide
 from stream_miner.errors import InputError
 from stream_miner.inputs.tally import Tally
+from stream_miner.outputs.events import Event
 from stream_miner.outputs.files import REPORT_SUFFIX
-from stream_miner.tracks.points import Points
+from stream_miner.tracks.points import NEVER_MS, Points
 from stream_miner.tracks.window import Window
 
 if TYPE_CHECKING:
@@ -148,13 +149,29 @@ def map_events(path: Path, config_file: Path | None, out: Path | None, serving: 
 
     config = load_config(config_file)
     check_destinations([Destination(out, [REPORT_SUFFIX])], config, logs=[path])
-    slides = groupby(read_events(path), lambda event: event["properties"]["window_end"])
+    slides = _by_slide(read_events(path))
     first = next(slides, None)  # so that the wrong file is refused before a browser opens
     if first is None:
         raise InputError(f"{path}: it has no events")
     with viewing(title_of(config, [path]), out, serving, paced=False) as viewer:
         (board,) = viewer.boards
         board.configure(config)
-        board.show(list(first[1]))
-        for _, events in slides:
-            board.show(list(events))
+        for events in chain([first], slides):
+            board.show(events)
+
+
+def _by_slide(events: Iterable[Event]) -> Iterator[list[Event]]:
+    """Only a later window starts a new slide, since `subscribe` prints the standing patterns in no order of time."""
+    from stream_miner.web.board import window_end_ms
+
+    slide: list[Event] = []
+    end_ms = NEVER_MS
+    for event in events:
+        own_end_ms = window_end_ms(event)
+        if slide and own_end_ms > end_ms:
+            yield slide
+            slide = []
+        slide.append(event)
+        end_ms = max(end_ms, own_end_ms)
+    if slide:
+        yield slide

@@ -17,7 +17,11 @@ from stream_miner.outputs.files import replacing, replacing_path, write_csv
 
 _LEADING = ("id", "miner", "kind", "split", "support")
 """Every file of patterns starts with these columns, even one with no rows."""
+_OF_ROUTES = ("rank", "branch_of", "peak_support", "peak_range")
+"""These come next if there are routes."""
 _TIMES = {*TIME_PROPERTIES, "ts", "tf"}
+_TYPES_OF_EMPTY = {"support": pa.int64(), "rank": pa.int64(), "speed_kmh": pa.float64()}
+"""Any other column with no value is text."""
 
 
 def write_patterns(events: Iterable[Event], path: Path) -> None:
@@ -112,7 +116,8 @@ def _write_layer(name: str, features: list[Event], columns: list[str], path: Pat
 
 
 def _columns(features: list[Event]) -> list[str]:
-    return list(dict.fromkeys([*_LEADING, *(name for feature in features for name in feature["properties"])]))
+    names = dict.fromkeys(name for feature in features for name in feature["properties"])
+    return list(dict.fromkeys([*_LEADING, *(name for name in _OF_ROUTES if name in names), *names]))
 
 
 def _shapes(features: list[Event]) -> Any:
@@ -134,7 +139,7 @@ def _array(name: str, values: list[Any], lists: bool) -> Any:
         return pa.array([value and datetime.fromisoformat(value) for value in values], pa.timestamp("ms", "UTC"))
     # A tile's features differ in name and type from miner to miner, so tiles have no one Arrow type.
     array = pa.array(values if lists and name != "tiles" else list(map(_flat, values)))
-    return array.cast(pa.string()) if pa.types.is_null(array.type) else array
+    return array.cast(_TYPES_OF_EMPTY.get(name, pa.string())) if pa.types.is_null(array.type) else array
 
 
 def _flat(value: Any) -> Any:

@@ -41,7 +41,7 @@ class Cursor:
     notices: dict[str, bytes] = field(default_factory=dict)
 
 
-def _window_end_ms(event: Event) -> int:
+def window_end_ms(event: Event) -> int:
     return round(1000 * datetime.fromisoformat(event["properties"]["window_end"]).timestamp())
 
 
@@ -77,7 +77,7 @@ class Board:
             return
         self._items.add(events)
         ends = {event["properties"]["window_end"]: event for event in events}
-        self._end_ms = max(self._end_ms, *map(_window_end_ms, ends.values()))
+        self._end_ms = max(self._end_ms, *map(window_end_ms, ends.values()))
         vehicles = b"null" if points is None else self._move(points, self._end_ms)
         changes = self._items.take()
         with self._lock:

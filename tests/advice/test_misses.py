@@ -5,7 +5,7 @@ from stream_miner.advice.misses import near_miss
 from stream_miner.cli.summary import Findings
 from stream_miner.config import load_config
 from stream_miner.engine import mine_points, replay_points
-from tests.support import T0_MS, drive, fix, named, place, points_of
+from tests.support import T0_MS, drive, fix, named, place, points_of, replayed, route_config
 
 ROAD = points_of([row for number in range(7) for row in drive(f"v{number}", 600 * number)])
 """Seven trips along 900 m, ten minutes apart."""
@@ -35,6 +35,16 @@ def test_a_share_is_answered_with_a_share():
     assert "is 80% and the busiest 300m stretch has 2 trips (50%)" in advice(
         points, {"kind": "route", "min_support": "80%"}
     )
+
+
+def test_a_share_that_is_held_up_by_the_floor_is_told_to_be_a_count():
+    assert advice(TRIO, {"kind": "route"}, sliding=True) == (
+        "no route: `min_support` is 2.5% and the busiest 300m stretch has 3 trips; "
+        "a share comes to at least 5 trips in a live window, but the count `min_support = 3` goes lower"
+    )
+    assert named(replayed(TRIO, route_config(min_support=3)), "appeared")
+    assert "live window" not in advice(TRIO, {"kind": "route", "min_support": 4}, sliding=True)
+    assert "`min_support` 2 and `tolerance`" in advice(lanes(150), {"kind": "route"}, sliding=True)
 
 
 @pytest.mark.parametrize(
@@ -108,7 +118,7 @@ def test_the_summary_measures_only_with_points_and_says_when_they_are_a_part(cap
     for points in (None, ROAD, ROAD[:30]):
         findings.say(False, points)
     general, loose, whole, _, part, _ = capsys.readouterr().err.splitlines()
-    assert "lower its `min_support`" in general and loose == "loose: 1 pattern"
+    assert "lower its `min_support`" in general and loose == "loose: 1 route on 1 road"
     assert whole == "strict: 0 patterns; no route: `min_support` is 40 and the busiest 300m stretch has 7 trips"
     assert part.endswith("has 3 trips (mined from 2024-01-01T08:00:00Z to 2024-01-01T08:21:30Z)")
 

@@ -13,7 +13,8 @@ import pytest
 import shapely
 
 import stream_miner
-from tests.support import ROOT, drive, points_of, replayed, run
+from stream_miner.outputs.logs import text_table
+from tests.support import ROOT, drive, fix, points_of, replayed, route_config, run
 
 TABLES = {
     "miners": {"busy": {"kind": "route", "min_support": 3}, "together": {"kind": "convoy", "min_tiles": 2}},
@@ -21,7 +22,7 @@ TABLES = {
 }
 TOML = '[window]\nsize = "5min"\n[miners.busy]\nkind = "route"\nmin_support = 3\n'
 TOML += '[miners.together]\nkind = "convoy"\nmin_tiles = 2\n'
-FIXES = [fix for number in range(3) for fix in drive(f"00{number}", 2 * number, 5 * number, fixes=40)]
+FIXES = [row for number in range(3) for row in drive(f"00{number}", 2 * number, 5 * number, fixes=40)]
 FIXES += drive("later", 900, 5000)
 
 
@@ -120,7 +121,19 @@ def test_the_manuals_example_runs(log, monkeypatch, capsys):
     monkeypatch.chdir(log.rename(log.with_name("trips.csv")).parent)
     names = {}
     exec((ROOT / "docs" / "python.md").read_text().split("```python")[1].partition("```")[0], names)
-    assert len(names["longest"]) == 1 and "appeared routes/" in capsys.readouterr().out
+    assert len(names["longest"]) == 1 and "appeared busy/" in capsys.readouterr().out
+
+
+def test_ranked_routes_come_before_their_branches():
+    trunk = [row for name in "abc" for row in drive(name, 0, fixes=20)]
+    fork = [fix(name, 10 * n, 100 * min(n, 9), 100 * max(n - 9, 0)) for name in "def" for n in range(18)]
+    quiet = [row for name in "ghi" for row in drive(name, 0, 5000)]
+    data, config = text_table(points_of([*trunk, *fork, *quiet])), route_config(min_support=3)
+    replay = stream_miner.replay(data, config)
+    list(replay)
+    for patterns in (stream_miner.mine(data, config), replay.best()):
+        standings = [(pattern["properties"]["rank"], pattern["properties"]["branch_of"]) for pattern in patterns]
+        assert standings == [(1, None), (2, None), (None, patterns[0]["id"])]
 
 
 def test_a_replay_can_be_closed_early(log):

@@ -1,10 +1,13 @@
 """With `split_by`, each figure of the summary is of all the splits."""
 
+import pytest
+
 import stream_miner
 from stream_miner.cli.summary import Findings
 from stream_miner.config import load_config
 from stream_miner.outputs.logs import text_table
 from tests.support import drive, points_of, replayed
+from tests.web.scenes import Story, ranked, route
 
 CONFIG = load_config({"miners": {"m": {"kind": "route", "min_support": 2, "split_by": "firm"}}})
 
@@ -23,11 +26,28 @@ def said(events, capsys, sliding=True):
 
 def test_patterns_and_points_add_up(capsys):
     fixes = [fix for firm in "abc" for bus in "12" for fix in drive(firm + bus, 0, firm=firm)]
-    assert said(replayed(points_of(fixes), CONFIG), capsys).endswith(" patterns appeared, 3 stand at the end")
+    assert said(replayed(points_of(fixes), CONFIG), capsys).endswith(" routes appeared, 3 stand at the end on 3 roads")
     patterns = stream_miner.mine(text_table(points_of(fixes)), CONFIG)
     assert repr(patterns) == "<Patterns: 3 found; 60 rows, 60 accepted, 0 rejected>"
     counts = {summary["split"]: (summary["patterns"], summary["points"]) for summary in patterns.summaries}
     assert counts == {None: (0, 0), "a": (1, 20), "b": (1, 20), "c": (1, 20)}
+
+
+def test_branches_are_routes_but_no_roads(capsys):
+    routes = {"a": ranked(route(9), 1), "b": ranked(route(8), branch_of="a"), "c": ranked(route(3, 900), 2)}
+    findings = Findings(load_config({"miners": {"busy": {"kind": "route"}}}))
+    findings.add(Story()(busy=routes))
+    findings.say(sliding=False)
+    assert capsys.readouterr().err == "busy: 3 routes on 2 roads\n"
+
+
+@pytest.mark.parametrize(
+    ("keys", "sliding", "has_floor"),
+    [({}, True, True), ({}, False, False), ({"slack": "0%"}, True, False), ({"min_support": 9}, True, False)],
+)
+def test_the_usual_causes_name_the_floor_only_where_there_is_one(keys, sliding, has_floor, capsys):
+    Findings(load_config({"miners": {"m": {"kind": "route", **keys}}})).say(sliding)
+    assert ("a count such as `min_support = 2` goes lower" in capsys.readouterr().err) == has_floor
 
 
 def test_a_window_counts_once_however_many_of_its_splits_are_overloaded(capsys):

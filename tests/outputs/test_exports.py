@@ -9,11 +9,12 @@ import pyogrio
 import pytest
 import shapely
 
+from stream_miner import to_geopandas
 from stream_miner.errors import InputError
 from stream_miner.outputs.events import best_first
 from stream_miner.outputs.files import write_events, write_features
 from stream_miner.outputs.reading import read_events
-from tests.web.scenes import Story, flow, group, line, route, sequence
+from tests.web.scenes import Story, flow, group, line, ranked, route, sequence
 
 FORMULA = '=HYPERLINK("x"), é\n007'
 
@@ -64,6 +65,25 @@ def test_geoparquet_describes_its_geometry_and_keeps_lists(patterns, tmp_path):
     column = orjson.loads(schema.metadata[b"geo"])["columns"]["geometry"]
     assert (column["geometry_types"], len(column["bbox"])) == (["LineString", "Point", "Polygon"], 4)
     assert schema.field("members").type.value_type == pyarrow.string()
+
+
+@pytest.mark.parametrize("standing", [{"rank": 1}, {"branch_of": "gone"}])
+def test_columns_of_routes_keep_their_types_when_empty(standing, tmp_path):
+    (event,) = best_first(Story()(busy={"a": ranked(route(5), **standing)}))
+    event["properties"]["speed_kmh"] = None
+    names = ["rank", "branch_of", "speed_kmh"]
+    write_events([event], tmp_path / "p.parquet")
+    schema = pyarrow.parquet.read_schema(tmp_path / "p.parquet")
+    assert schema.names[4:9] == ["support", "rank", "branch_of", "peak_support", "peak_range"]
+    assert [str(schema.field(name).type) for name in names] == ["int64", "string", "double"]
+    write_events([event], tmp_path / "p.gpkg")
+    info = pyogrio.read_info(tmp_path / "p.gpkg")
+    assert [dict(zip(info["fields"], info["dtypes"], strict=True))[name] for name in names] == [
+        "int64",
+        "object",
+        "float64",
+    ]
+    assert list(map(str, to_geopandas([event]).dtypes[names])) == ["Int64", "string", "float64"]
 
 
 def test_a_geopackage_has_a_layer_for_each_miner_whatever_its_name(patterns, tmp_path):

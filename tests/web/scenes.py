@@ -3,6 +3,7 @@
 import re
 import subprocess
 from contextlib import contextmanager
+from dataclasses import replace
 
 import h3
 
@@ -29,6 +30,12 @@ def route(support, north_m=0, east_m=0):
     figures = {"objects": support, "length_m": 2000.0, "duration_s": 200.0, "speed_kmh": 36.0}
     supports = {"support": support, "segment_support": [support, 2 * support], "peak_support": 2 * support}
     return Pattern(support, line(north_m, east_m), {**supports, **figures}, True)
+
+
+def ranked(pattern, rank=None, branch_of=None):
+    """A plain `route` has no standing, like one in an older file."""
+    standing = {"rank": rank, "branch_of": branch_of, "peak_range": [1, 2]}
+    return replace(pattern, properties=standing | pattern.properties)
 
 
 def group(members, geometry, cell=None):
