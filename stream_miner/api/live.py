@@ -1,6 +1,6 @@
 """The events that workers publish, one by one."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing
 
 from stream_miner.config import ConfigSource, load_config
@@ -10,13 +10,21 @@ from stream_miner.outputs.events import Event
 
 
 async def subscribe(
-    config: ConfigSource = None, *, miner: str | None = None, from_beginning: bool = False, follow: bool = True
+    config: ConfigSource = None,
+    *,
+    miner: str | None = None,
+    events: str | Iterable[str] | None = None,
+    from_beginning: bool = False,
+    follow: bool = True,
 ) -> AsyncGenerator[Event]:
     """The standing patterns and then each change, or with `from_beginning` every event that Kafka has.
 
-    `miner` keeps one miner's events. Without `follow` it ends with what was published when it began.
+    `miner` keeps one miner's events. `events`, such as `["appeared", "ended"]`, keeps those it names, and the standing
+    patterns then count as `appeared`. Without `follow` it ends with what was published when it began.
     """
-    batches = subscribing.subscribe(load_config(config), miner=miner, from_beginning=from_beginning, follow=follow)
+    batches = subscribing.subscribe(
+        load_config(config), miner=miner, events=events, from_beginning=from_beginning, follow=follow
+    )
     with own_errors():
         async with aclosing(batches):
             async for batch in batches:

@@ -71,7 +71,12 @@ def worker(config_file: Path | None) -> None:
 
 
 def print_events(
-    config_file: Path | None, miner: str | None, from_beginning: bool, follow: bool, attractiveness: Path | None
+    config_file: Path | None,
+    miner: str | None,
+    names: list[str] | None,
+    from_beginning: bool,
+    follow: bool,
+    attractiveness: Path | None,
 ) -> None:
     config = load_config(config_file)
     check_destinations([Destination(attractiveness, FEATURE_SUFFIXES)], config)
@@ -80,7 +85,7 @@ def print_events(
 
     async def run() -> None:
         printer = None
-        async for events in subscribe(config, miner=miner, from_beginning=from_beginning, follow=follow):
+        async for events in subscribe(config, miner=miner, events=names, from_beginning=from_beginning, follow=follow):
             printer = printer or EventPrinter()
             printer.print(events)
             for event in events if attractiveness else ():

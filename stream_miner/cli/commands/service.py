@@ -24,6 +24,13 @@ def worker(config: ConfigFile = None) -> None:
 def subscribe(
     config: ConfigFile = None,
     miner: Annotated[str | None, typer.Option(metavar="NAME", help="Only this miner's events.")] = None,
+    event: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME,...",
+            help="Only these of appeared, changed, ended and slide. Standing patterns then count as appeared.",
+        ),
+    ] = None,
     from_beginning: Annotated[bool, typer.Option("--from-beginning", help="Every event that Kafka has.")] = False,
     follow: Annotated[bool, typer.Option(help="Keep waiting for new events.")] = True,
     rejected: Annotated[bool, typer.Option("--rejected", help="Print rejected messages instead.")] = False,
@@ -34,10 +41,12 @@ def subscribe(
 
     if attractiveness and (follow or rejected):
         raise InputError("--attractiveness needs --no-follow, and cannot go with --rejected")
+    if event and (attractiveness or rejected):
+        raise InputError("--event cannot go with --attractiveness, which needs every event, or with --rejected")
     if rejected:
         remote.print_rejections(config, from_beginning, follow)
     else:
-        remote.print_events(config, miner, from_beginning, follow, attractiveness)
+        remote.print_events(config, miner, event, from_beginning, follow, attractiveness)
 
 
 @topics.command()
