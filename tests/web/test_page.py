@@ -1,12 +1,26 @@
 """The page in a real browser."""
 
+from dataclasses import replace
+
 from playwright.sync_api import expect
 
 from stream_miner.outputs.files import write_events
 from stream_miner.web.page import Basemap, write_report
 from stream_miner.web.server import serve
 from tests.support import T0_MS, drive, points_of
-from tests.web.scenes import HOSTILE, Story, flow, group, line, new_board, position, route, sequence, serving_command
+from tests.web.scenes import (
+    HOSTILE,
+    Story,
+    flow,
+    group,
+    line,
+    new_board,
+    position,
+    ranked,
+    route,
+    sequence,
+    serving_command,
+)
 
 # Never the real tile server. The test that switches it on answers in its place.
 TILES = Basemap.of("http://127.0.0.1/tiles/{z}/{x}/{y}.png", "© Test <b>tiles</b>")
@@ -86,6 +100,46 @@ def test_selection_filters_and_the_basemap(tab):
         tab("#show-basemap").check()
         expect(tab("#credit")).to_contain_text("© Test <b>tiles</b>")
         tab.until(lambda: tiles)
+        tab.page.close()
+
+
+def test_roads_lead_and_a_redrawn_route_and_a_silence_are_shown(tab):
+    def peak():
+        script = "async () => (await streamMiner.atlas.map.getSource('selected').getData()).features[0].geometry"
+        return tab.page.evaluate(script)["coordinates"]
+
+    board, story = new_board(), Story()
+    branches = {"b": ranked(route(8, 20), branch_of="a"), "stray": ranked(route(2, 1800), branch_of=HOSTILE)}
+    board.show(story(busy={"a": ranked(route(9), 1), "c": ranked(route(3, 900), 14), **branches}))
+    with served(board) as site:
+        tab.open(site.url)
+        expect(tab("#summary")).to_contain_text("4 routes on 2 roads")
+        expect(tab(".pattern .rank")).to_have_text(["1", "2", "↳"])
+        tab.page.get_by_role("button", name="1 branch").click()
+        expect(tab(".pattern .value")).to_have_text(["18", "16", "6", "4"])
+        row(tab, "busy/stray").click()
+        expect(tab("#details dd").first).to_have_text(f"busy/{HOSTILE}")
+        row(tab, "busy/b").click()
+        expect(tab("#details dd").first).to_have_text("#1, 2.0 km east")
+        tab("#list").press("ArrowLeft")
+        expect(tab("#details dd").first).to_have_text("1 of 2 roads")
+        expect(row(tab, "busy/b")).to_have_count(0)
+        tab.until(lambda: tab.drawn_ids("selected-peak") == {"busy/a"} and peak() == line(0)["coordinates"][1:])
+
+        north = {"type": "LineString", "coordinates": [position(0, north_m) for north_m in (0, 1000, 2000)]}
+        *changes, slide = story(busy={"a": replace(ranked(route(9), 1), geometry=north)})
+        board.show([*changes, slide])
+        expect(tab("#details h3")).to_have_text("2.0 km north")
+        expect(row(tab, "busy/a").locator(".name")).to_have_text("2.0 km north")
+        tab.until(lambda: peak() == north["coordinates"][1:])
+
+        for silent_s in (120, 180):
+            board.show([{**slide, "properties": slide["properties"] | {"silent_s": silent_s}}])
+        expect(tab("#silence")).to_have_text("The feed has been silent for 3 min")
+        expect(tab("#time")).to_contain_text("08:02")
+        tab("#scrub").press("Home")
+        expect(tab("#details h3")).to_have_text("2.0 km east")
+        expect(tab("#silence")).to_have_text("")
         tab.page.close()
 
 

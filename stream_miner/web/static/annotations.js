@@ -2,7 +2,7 @@
 import { blankCanvas } from "./dom.js";
 import { count } from "./format.js";
 import { positionsOf, projector } from "./geometry.js";
-import { kindName, namesOf } from "./patterns.js";
+import { kindName, namesOf, peakOf } from "./patterns.js";
 import { arrowWidth } from "./scene.js";
 
 const BEND = 0.2;
@@ -10,6 +10,7 @@ const CLEAR_OF_PLACE_PX = 9;
 const LONGEST_LABEL = 28;
 const MOST_LANDMARKS = 14;
 const MOST_GROUP_LABELS = 30;
+const MOST_ROAD_LABELS = 10;
 const MOST_STOP_LABELS = 80;
 
 /** A function from 0..1 to a point on an arc that keeps to its right, so that A → B and B → A lie apart. */
@@ -46,9 +47,20 @@ function anchored(pattern, miner) {
   ];
 }
 
+/** The busiest roads have their rank beside the middle of their busiest piece. */
+function rankedRoads(routes, miner) {
+  return routes.flatMap((pattern) => {
+    const rank = miner.ranks.get(pattern.id);
+    const piece = rank <= MOST_ROAD_LABELS ? peakOf(pattern) : [];
+    if (!piece.length) return [];
+    const [a, b] = [piece[Math.floor((piece.length - 1) / 2)], piece[Math.floor(piece.length / 2)]];
+    return [{ pattern, miner, rank, at: [(a[0] + b[0]) / 2, (a[1] + b[1]) / 2] }];
+  });
+}
+
 export class Annotations {
   constructor(map, canvas) {
-    Object.assign(this, { map, canvas, legs: [], groups: [], landmarks: [], targets: [] });
+    Object.assign(this, { map, canvas, legs: [], groups: [], roads: [], landmarks: [], targets: [] });
     this.font = getComputedStyle(document.documentElement).fontFamily;
     map.on("move", () => this.draw());
   }
@@ -63,6 +75,7 @@ export class Annotations {
     this.groups = ofFamily("group").flatMap(([miner, patterns]) =>
       patterns.slice(0, MOST_GROUP_LABELS).flatMap((pattern) => anchored(pattern, miner)),
     );
+    this.roads = ofFamily("route").flatMap(([miner, patterns]) => rankedRoads(patterns, miner));
     this.landmarks = landmarks;
     this.draw();
   }
@@ -87,6 +100,7 @@ export class Annotations {
     for (const { at, colour } of stops) this.marker(this.project(at), 4.5, "#fff", colour);
     for (const { at, miner, isArea } of this.groups)
       if (!isArea) this.marker(this.project(at), 4.5, miner.colour, "#fff");
+    for (const road of this.roads) this.roadBadge(road);
     this.legs.forEach(({ pattern, miner }, n) => {
       const spots = arcs[n] ? [0.46, 0.36, 0.58, 0.26, 0.7].map(arcs[n]) : [];
       this.badge(count(pattern.support), spots, miner.colour, pattern.id);
@@ -173,6 +187,17 @@ export class Annotations {
     const { x, y } = this.project(at);
     const spots = (isArea ? [0, 22, 44] : [-18, 18, -38, 38]).map((down) => ({ x, y: y + down }));
     this.badge(`${kindName(pattern.kind)} of ${count(pattern.member_count)}`, spots, miner.colour, pattern.id);
+  }
+
+  roadBadge({ pattern, miner, rank, at }) {
+    const { x, y } = this.project(at);
+    const spots = [
+      { x, y: y - 18 },
+      { x, y: y + 18 },
+      { x: x + 26, y },
+      { x: x - 26, y },
+    ];
+    this.badge(`#${rank}`, spots, miner.colour, pattern.id);
   }
 
   label(name, { x, y }, font, colour) {

@@ -1,8 +1,9 @@
 // The selected pattern: its figures, and its support over time.
 import { chartText, stairs } from "./charts.js";
 import { byId, drawing, element, refill } from "./dom.js";
-import { count, timeBeside } from "./format.js";
-import { factsOf, kindName, titleOf } from "./patterns.js";
+import { count, counted, timeBeside } from "./format.js";
+import { factsOf, isBranch, kindName, titleOf } from "./patterns.js";
+import { PEAK_COLOUR } from "./scene.js";
 
 const MOST_MEMBERS = 200;
 
@@ -28,14 +29,27 @@ function supportChart(timeline, { id, kind }, colour) {
   );
 }
 
+/** A standing route's place among the roads, as facts. */
+function standingOf(route, miner, timeline) {
+  if (route.rank) return [["Rank", `${count(miner.ranks.get(route.id))} of ${counted(miner.roads, "road")}`]];
+  if (!isBranch(route)) return [];
+  const road = miner.ranks.has(route.branch_of) && timeline.standing.get(route.branch_of);
+  return [["Branch of", road ? `#${miner.ranks.get(road.id)}, ${titleOf(road)}` : route.branch_of]];
+}
+
 export function showDetails(scene, timeline) {
   byId("details").hidden = !scene.selected;
   if (!scene.selected) return;
   const { pattern, endedMs, reason } = scene.selected;
-  const { colour } = scene.miner(pattern.miner, pattern.kind);
+  const miner = scene.miner(pattern.miner, pattern.kind);
+  const { colour } = miner;
   const kind = kindName(pattern.kind);
   const nowMs = timeline.step.endMs;
-  const facts = [...factsOf(pattern), ["Appeared", timeBeside(Date.parse(pattern.since), nowMs)]];
+  const facts = [
+    ...(reason ? [] : standingOf(pattern, miner, timeline)),
+    ...factsOf(pattern),
+    ["Appeared", timeBeside(Date.parse(pattern.since), nowMs)],
+  ];
   const members = pattern.members?.slice(0, MOST_MEMBERS);
   const unlisted =
     members && pattern.member_count > members.length ? ` and ${count(pattern.member_count - members.length)} more` : "";
@@ -49,6 +63,7 @@ export function showDetails(scene, timeline) {
       : null,
     supportChart(timeline, pattern, colour),
     element("dl", {}, ...facts.flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)])),
+    pattern.peak_range ? element("p", { class: "hint peak", "--peak": PEAK_COLOUR }, "Its busiest piece") : null,
     pattern.member_count > 3 ? element("p", { class: "hint" }, members.join(", ") + unlisted) : null,
     element("p", { class: "hint" }, pattern.id),
   );

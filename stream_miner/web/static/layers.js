@@ -1,7 +1,7 @@
 // What MapLibre draws: the basemap, traces, attractiveness, routes and groups.
 import { UNITS_A_DEGREE, lonNear } from "./geometry.js";
-import { weightOf } from "./patterns.js";
-import { CELL_COLOUR, cellOpacity, routeLook } from "./scene.js";
+import { isBranch, peakOf, weightOf } from "./patterns.js";
+import { CELL_COLOUR, PEAK_COLOUR, cellOpacity, routeLook } from "./scene.js";
 
 const WIDTH_CLASSES = 24;
 const TRACES_EVERY_MS = 4000;
@@ -37,7 +37,8 @@ function patternLayers(source) {
       "line",
       shaped("stretch"),
       { "line-color": colour, "line-width": width },
-      { ...ROUND, "line-sort-key": order },
+      // Where they look alike, a ranked route lies above its branches, and so takes the click.
+      { ...ROUND, "line-sort-key": ["+", order, ["get", "lift"]] },
     ),
     layer(
       "direction",
@@ -89,6 +90,14 @@ export function mapStyle() {
         },
       },
       ...patternLayers("patterns"),
+      {
+        id: "selected-peak",
+        source: "selected",
+        type: "line",
+        filter: shaped("peak"),
+        layout: ROUND,
+        paint: { "line-color": PEAK_COLOUR, "line-width": ["+", ["get", "width"], 14] },
+      },
       ...patternLayers("selected"),
     ],
   };
@@ -116,7 +125,7 @@ function routeFeatures(route, miner) {
         const look = routeLook(miner.colour, Math.min(order / WIDTH_CLASSES, 1));
         run = feature(
           { type: "LineString", coordinates: [line[n - 1]] },
-          { id: route.id, shape: "stretch", order, ...look },
+          { id: route.id, shape: "stretch", order, lift: isBranch(route) ? 0 : 0.5, ...look },
         );
         features.push(run);
       }
@@ -125,7 +134,15 @@ function routeFeatures(route, miner) {
     segment--; // the antimeridian cuts one segment in two
   }
   const { width } = routeLook(miner.colour, (route.support + route.peak_support) / 2 / miner.heaviest);
-  return [...features, feature(route.geometry, { id: route.id, shape: "direction", order: weightOf(route), width })];
+  const order = isBranch(route) ? 0 : weightOf(route);
+  return [...features, feature(route.geometry, { id: route.id, shape: "direction", order, width })];
+}
+
+function peakFeatures(pattern, miner) {
+  const coordinates = peakOf(pattern);
+  if (coordinates.length < 2) return [];
+  const { width } = routeLook(miner.colour, Math.min(weightOf(pattern) / miner.heaviest, 1));
+  return [feature({ type: "LineString", coordinates }, { id: pattern.id, shape: "peak", width })];
 }
 
 function patternFeatures(pattern, miner) {
@@ -187,7 +204,9 @@ export class Layers {
     );
     const chosen = scene.selected?.pattern;
     const miner = chosen && scene.miner(chosen.miner, chosen.kind);
-    this.set("selected", [chosen, miner?.heaviest], () => (chosen ? patternFeatures(chosen, miner) : []));
+    this.set("selected", [chosen, miner?.heaviest], () =>
+      chosen ? [...peakFeatures(chosen, miner), ...patternFeatures(chosen, miner)] : [],
+    );
     for (const [name, property] of [
       ["stretch", "line"],
       ["outline", "line"],

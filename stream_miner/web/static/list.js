@@ -1,7 +1,7 @@
 // The ranked list. Only the rows in view are elements, so its length costs nothing.
 import { byId, element, refill } from "./dom.js";
 import { count } from "./format.js";
-import { WEIGHT_NAMES, hintOf, kindName, titleOf, weightOf } from "./patterns.js";
+import { WEIGHT_NAMES, hintOf, isBranch, kindName, titleOf, weightOf } from "./patterns.js";
 
 const ROW_PX = 42;
 
@@ -13,7 +13,9 @@ function warningOf(miner) {
 
 export class RankedList {
   constructor({ select }) {
-    Object.assign(this, { select, list: byId("list"), rows: [], nodes: new Map(), opened: new Set() });
+    Object.assign(this, { select, list: byId("list"), rows: [], nodes: new Map() });
+    this.opened = new Set(); // the names of the miners that show all their patterns
+    this.unfolded = new Set(); // the ids of the routes that show their branches
     this.list.addEventListener("scroll", () => this.draw());
     this.list.addEventListener("keydown", (event) => this.press(event));
     new ResizeObserver(() => this.scene && this.show(this.scene)).observe(this.list);
@@ -22,12 +24,12 @@ export class RankedList {
   /** The miners share the height, each with its best few, until one is opened. */
   show(scene) {
     const miners = scene.shown;
-    const lengths = new Map(miners.map((miner) => [miner, Math.min(miner.patterns.length, 2)]));
+    const lengths = new Map(miners.map((miner) => [miner, Math.min(miner.leading.length, 2)]));
     let room = Math.floor(this.list.clientHeight / ROW_PX) - miners.length;
     for (const miner of miners)
       room -= Math.max(lengths.get(miner), 1) + Boolean(miner.patterns.length && warningOf(miner));
     for (let growing = miners; room > 0 && growing.length;) {
-      growing = growing.filter((miner) => lengths.get(miner) < miner.patterns.length).slice(0, room);
+      growing = growing.filter((miner) => lengths.get(miner) < miner.leading.length).slice(0, room);
       for (const miner of growing) lengths.set(miner, lengths.get(miner) + 1);
       room -= growing.length;
     }
@@ -39,18 +41,38 @@ export class RankedList {
 
   rowsOf(miner, length) {
     const opened = this.opened.has(miner.name);
-    const [warning, foldable] = [warningOf(miner), miner.patterns.length > length];
+    const [warning, foldable] = [warningOf(miner), miner.leading.length > length];
     const remark = warning || (!miner.patterns.length && (miner.total ? "None matches" : "None in this window"));
-    const patterns = opened ? miner.patterns : miner.patterns.slice(0, length);
+    const patterns = opened ? miner.leading : miner.leading.slice(0, length);
     return [
       {
         key: `heading ${miner.name}`,
         miner,
-        button: foldable && (opened ? "Show fewer" : `All ${count(miner.patterns.length)}`),
+        button: foldable && (opened ? "Show fewer" : `All ${count(miner.leading.length)}`),
       },
       ...(remark ? [{ key: `remark ${miner.name}`, miner, remark, warning }] : []),
-      ...patterns.map((pattern, n) => ({ key: `pattern ${pattern.id}`, miner, pattern, rank: n + 1 })),
+      ...patterns
+        .flatMap((pattern) => [pattern, ...this.shownBranches(miner, pattern)])
+        .map((pattern) => ({ key: `pattern ${pattern.id}`, miner, pattern })),
     ];
+  }
+
+  /** A search hides nothing that it finds. */
+  shownBranches(miner, { id }) {
+    return ((this.scene.search || this.unfolded.has(id)) && miner.branches.get(id)) || [];
+  }
+
+  /** The button that shows or hides a route's branches, if it has any. */
+  foldButton(miner, { id }) {
+    const branches = miner.branches.get(id)?.length;
+    if (!branches || this.scene.search) return null;
+    const text = `${count(branches)} ${branches === 1 ? "branch" : "branches"}`;
+    return element("button", { type: "button", "aria-expanded": this.unfolded.has(id) }, text);
+  }
+
+  toggle(set, key) {
+    if (!set.delete(key)) set.add(key);
+    this.show(this.scene);
   }
 
   draw() {
@@ -76,16 +98,15 @@ export class RankedList {
     node.setAttribute("role", pattern ? "option" : "presentation");
     if (pattern) node.dataset.id = pattern.id;
     node.addEventListener("click", ({ target }) => {
-      if (pattern) this.select(pattern.id, true);
-      else if (target.closest("button")) {
-        if (!this.opened.delete(miner.name)) this.opened.add(miner.name);
-        this.show(this.scene);
-      }
+      const onButton = target.closest("button");
+      if (pattern && onButton) this.toggle(this.unfolded, pattern.id);
+      else if (pattern) this.select(pattern.id, true);
+      else if (onButton) this.toggle(this.opened, miner.name);
     });
     return node;
   }
 
-  fill(node, { miner, pattern, rank, remark, warning, button }) {
+  fill(node, { miner, pattern, remark, warning, button }) {
     const span = (name, text) => element("span", { class: name }, text);
     if (pattern) {
       const bar = element("span", {
@@ -93,11 +114,12 @@ export class RankedList {
         "--share": `${Math.round((100 * weightOf(pattern)) / miner.heaviest)}%`,
       });
       node.setAttribute("aria-selected", pattern.id === this.scene.selectedId);
+      node.classList.toggle("branch", isBranch(pattern));
       node.title = titleOf(pattern);
       refill(
         node,
-        span("rank", count(rank)),
-        span("name", node.title),
+        span("rank", isBranch(pattern) ? "↳" : count(miner.ranks.get(pattern.id))),
+        element("span", { class: "title" }, span("name", node.title), this.foldButton(miner, pattern)),
         span("value", count(weightOf(pattern))),
         span("hint", hintOf(pattern)),
         bar,
@@ -112,9 +134,13 @@ export class RankedList {
     }
   }
 
-  /** Scrolls to a pattern, opening its miner if need be. */
+  /** Scrolls to a pattern, unfolding its road and opening its miner if need be. */
   reveal(pattern) {
     const index = () => this.rows.findIndex((row) => row.pattern?.id === pattern.id);
+    if (index() < 0 && isBranch(pattern)) {
+      this.unfolded.add(pattern.branch_of);
+      this.show(this.scene);
+    }
     if (index() < 0) {
       this.opened.add(pattern.miner);
       this.show(this.scene);
@@ -125,6 +151,13 @@ export class RankedList {
   }
 
   press(event) {
+    const { selected } = this.scene;
+    if (selected && ["ArrowRight", "ArrowLeft"].includes(event.key)) {
+      const roadId = selected.pattern.branch_of ?? selected.pattern.id;
+      if (event.key === "ArrowRight") this.unfolded.add(roadId);
+      else if (this.unfolded.delete(roadId)) this.select(roadId);
+      this.show(this.scene);
+    }
     const move = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (!move) return;
     event.preventDefault();

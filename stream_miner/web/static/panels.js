@@ -1,7 +1,7 @@
 // The small read-outs: the clock, the filters, the ticker and the feed's health.
 import { byId, element, refill } from "./dom.js";
 import { clockTime, count, counted, duration, fullTime, zoneName } from "./format.js";
-import { kindName, titleOf, weightOf } from "./patterns.js";
+import { byRank, kindName, titleOf } from "./patterns.js";
 
 const TICKER_ROWS = 4;
 const TICKER_SCAN = 20_000;
@@ -15,12 +15,18 @@ export function showClock(scene, timeline) {
   );
   byId("time").textContent = fullTime(timeline.step.endMs);
   byId("window").textContent = `${sizes.size ? `Patterns of the last ${[...sizes].join(" or ")} · ` : ""}${zoneName()}`;
+  const silentS = Math.max(0, ...slides.filter((slide) => !slide.split).map((slide) => slide.silent_s ?? 0));
+  byId("silence").textContent = silentS ? `The feed has been silent for ${duration(silentS)}` : "";
 }
 
 export function showSummary(scene) {
   const totals = new Map();
   for (const { kind, total } of scene.miners.values()) totals.set(kind, (totals.get(kind) ?? 0) + total);
-  byId("summary").textContent = [...totals].map(([kind, total]) => counted(total, kindName(kind))).join(" · ");
+  const roads = [...scene.miners.values()].reduce((sum, miner) => sum + miner.roads, 0);
+  const onRoads = roads ? ` on ${counted(roads, "road")}` : "";
+  byId("summary").textContent = [...totals]
+    .map(([kind, total]) => counted(total, kindName(kind)) + (kind === "route" ? onRoads : ""))
+    .join(" · ");
 }
 
 export function showFilters(scene) {
@@ -31,7 +37,7 @@ export function showFilters(scene) {
   refill(byId("filters"), ...chips);
 }
 
-/** Newest first. Within a step, what appeared or ended comes before what only changed, and the heavier first. */
+/** Newest first. Within a step, what appeared or ended comes before what only changed, and then by rank. */
 export function showTicker(scene, timeline) {
   const latest = [];
   let scanned = 0;
@@ -40,7 +46,7 @@ export function showTicker(scene, timeline) {
     if (scene.miners.get(happening.pattern.miner)?.shown) latest.push(happening);
   }
   const minor = ({ verb }) => verb === "changed";
-  latest.sort((a, b) => b.endMs - a.endMs || minor(a) - minor(b) || weightOf(b.pattern) - weightOf(a.pattern));
+  latest.sort((a, b) => b.endMs - a.endMs || minor(a) - minor(b) || byRank(a.pattern, b.pattern));
   const rows = latest
     .slice(0, TICKER_ROWS)
     .map(({ endMs, verb, pattern }) =>

@@ -1,6 +1,6 @@
 // What each kind of pattern is called, and what it is ranked by.
 import { count, counted, distance, duration, percent, timeBeside } from "./format.js";
-import { offsetM, positionsOf } from "./geometry.js";
+import { lonNear, offsetM, positionsOf } from "./geometry.js";
 
 const COMPASS = ["north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west"];
 const LANDMARK_WITHIN_M = 600;
@@ -19,9 +19,22 @@ export const namesOf = (pattern) => pattern.names ?? pattern.places;
 
 export const WEIGHT_NAMES = { route: "peak trips", group: "members", sequence: "support" };
 
+export const isBranch = (pattern) => Boolean(pattern.branch_of);
+
+/** Branches come last. A route's `rank` only settles ties, because below the top ten it may be out of date. */
 export function byRank(a, b) {
+  const heavier = isBranch(a) - isBranch(b) || weightOf(b) - weightOf(a) || (a.rank ?? 0) - (b.rank ?? 0);
   const longer = (b.places?.length ?? 0) - (a.places?.length ?? 0);
-  return weightOf(b) - weightOf(a) || b.support - a.support || longer || (a.id < b.id ? -1 : 1);
+  return heavier || b.support - a.support || longer || (a.id < b.id ? -1 : 1);
+}
+
+/** The positions of a route's busiest piece. */
+export function peakOf({ geometry, peak_range: range }) {
+  if (!range) return [];
+  // Where the antimeridian cuts a route, the two positions on it are no vertices.
+  const lines = geometry?.type === "MultiLineString" ? geometry.coordinates : [positionsOf(geometry)];
+  const vertices = lines.flatMap((line, n) => line.slice(n > 0 ? 1 : 0, n < lines.length - 1 ? -1 : undefined));
+  return vertices.slice(range[0], range[1] + 1).map(([lon, lat]) => [lonNear(lon, vertices[0][0]), lat]);
 }
 
 function landmarkAt(position) {

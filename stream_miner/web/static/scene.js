@@ -1,5 +1,5 @@
 // What is in view: each miner's patterns in order of rank, after the viewer's filters.
-import { byRank, familyOf, mentions, weightOf } from "./patterns.js";
+import { byRank, familyOf, isBranch, mentions, weightOf } from "./patterns.js";
 
 // After Okabe and Ito, whose hues stay apart with any colour blindness. Each family has its own shape too.
 const COLOURS = {
@@ -8,6 +8,7 @@ const COLOURS = {
   sequence: ["#cf5200", "#3b3f46", "#8f2d3c"],
 };
 export const CELL_COLOUR = "#e9a820";
+export const PEAK_COLOUR = "#ffd23f";
 
 /** More than these hide each other. The list has the rest, and a selected pattern is always drawn. */
 const BEST = { route: 400, group: 5, sequence: 8, area: 1 };
@@ -23,6 +24,17 @@ function apart(groups, limit) {
     for (const member of group.members) members.add(member);
   }
   return chosen;
+}
+
+/** The patterns that lead, and the branches of each by its id. A branch leads if its road is not among them. */
+function folded(patterns) {
+  const [leading, branches] = [[], new Map()];
+  for (const pattern of patterns) {
+    if (branches.has(pattern.branch_of)) branches.get(pattern.branch_of).push(pattern);
+    else leading.push(pattern);
+    if (!isBranch(pattern)) branches.set(pattern.id, []);
+  }
+  return { leading, branches };
 }
 
 export class Scene {
@@ -42,7 +54,9 @@ export class Scene {
       const colours = COLOURS[family];
       const colour =
         colours[[...this.miners.values()].filter((other) => other.family === family).length % colours.length];
-      this.miners.set(name, { name, kind, family, colour, shown: true, patterns: [], drawn: [], slides: [], total: 0 });
+      const miner = { name, kind, family, colour, shown: true, patterns: [], slides: [] };
+      this.rank(miner);
+      this.miners.set(name, miner);
     }
     return this.miners.get(name);
   }
@@ -73,8 +87,12 @@ export class Scene {
   rank(miner) {
     miner.patterns.sort(byRank);
     miner.total = miner.patterns.length;
-    miner.heaviest = miner.total ? Math.max(weightOf(miner.patterns[0]), 1) : 1;
+    miner.heaviest = miner.patterns.reduce((most, pattern) => Math.max(most, weightOf(pattern)), 1);
+    const ranked = miner.patterns.filter((pattern) => !isBranch(pattern));
+    miner.ranks = new Map(ranked.map((pattern, n) => [pattern.id, n + 1]));
+    miner.roads = ranked.filter((pattern) => pattern.rank).length;
     if (this.search) miner.patterns = miner.patterns.filter((pattern) => mentions(pattern, this.search));
+    Object.assign(miner, folded(miner.patterns));
     miner.areas = miner.patterns[0]?.geometry?.type.endsWith("Polygon") ?? false;
     const limit = this.drawnLimit || BEST[miner.areas ? "area" : miner.family];
     if (miner.family === "group" && !this.drawnLimit) miner.drawn = apart(miner.patterns, limit);
