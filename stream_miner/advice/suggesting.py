@@ -20,23 +20,25 @@ from stream_miner.config.miners import AnyMinerSettings, MinerSettings, Sequence
 from stream_miner.config.settings import TripSettings, WindowSettings
 from stream_miner.config.units import Threshold
 from stream_miner.miners.interface import Json
+from stream_miner.miners.routes.miner import FEWEST_TRIPS
 from stream_miner.tracks.points import Points
 
 BUDGET_S = 10.0
 """For each miner."""
-_WINDOWS = {
-    "1h": "1min",
-    "2h": "1min",
-    "6h": "5min",
-    "1d": "15min",
-    "7d": "1h",
-    "30d": "6h",
-    "365d": "1d",
-    "3650d": "7d",
-}
-"""Sizes, and their slides."""
-_ENOUGH_TRIPS, _ENOUGH_FIXES = 150, 12
-"""A window should hold this many trips, and an object's fixes."""
+_WINDOWS = [
+    ("1h", "1min", 5000),
+    ("2h", "1min", 250),
+    ("6h", "5min", 150),
+    ("1d", "15min", 150),
+    ("7d", "1h", 150),
+    ("30d", "6h", 150),
+    ("365d", "1d", 150),
+    ("3650d", "7d", 150),
+]
+"""Sizes, their slides, and the trips that the busiest should hold. Routes last longer in a longer window, so one
+hour is only for a fleet so large that two would be costly."""
+_ENOUGH_FIXES = 12
+"""A window should hold this many of an object's fixes."""
 _SHORT_SLIDE_MS = 300_000
 _FEW, _MANY = 10, 500
 _SHARES = ("20%", "10%", "5%", "2.5%", "1%", "0.5%", "0.25%", "0.1%")
@@ -54,6 +56,11 @@ class Suggestion:
     """How many patterns each miner found. One that found none is not in `tables`."""
     scope: str = ""
     """Where they were found."""
+
+    @property
+    def has_unsteady_routes(self) -> bool:
+        support = self.tables.get("miners", {}).get("routes", {}).get("min_support")
+        return isinstance(support, int) and support < FEWEST_TRIPS
 
 
 def suggest(points: Points, sampling: Sampling, config: Config, seconds: float = BUDGET_S) -> Suggestion:
@@ -96,12 +103,12 @@ def _trips(sampling: Sampling, given: TripSettings, notes: dict[str, str]) -> Js
 
 def _window(points: Points, sampling: Sampling, config: Config) -> tuple[Json, Probe]:
     """The shortest window with enough trips, or with nearly all that the log has."""
-    for size, slide in _WINDOWS.items():
+    for size, slide, enough_trips in _WINDOWS:
         table = {"size": size, "slide": slide}
         window = WindowSettings.model_validate(table)
         inside = busiest(points, window.size_ms)
         probe = Probe(thinned(inside), config.model_copy(update={"window": window}), Budget(0), sliding=True)
-        enough = probe.trips >= _ENOUGH_TRIPS or probe.excerpt.one_in > 1 or len(inside) > 0.8 * len(points)
+        enough = probe.trips >= enough_trips or probe.excerpt.one_in > 1 or len(inside) > 0.8 * len(points)
         if enough and window.size_ms >= _ENOUGH_FIXES * sampling.interval_ms:
             break
     return table, probe
@@ -139,21 +146,23 @@ def _tolerance_m(sampling: Sampling) -> float:
     return min(spelling.rounded_up(max(sampling.step_m / 4, 50)), 20_000)
 
 
-def _supports(total: int) -> Iterator[str | int]:
-    """Shares, for as long as they differ, and then a plain 2."""
+def _steady_supports(total: int) -> Iterator[str | int]:
+    """Shares, for as long as they differ, and then the fewest trips that hold a route still."""
     last = 0
     for share in _SHARES:
-        if 2 < (count := Threshold.parse(share).of(total)) != last:
+        if FEWEST_TRIPS < (count := Threshold.parse(share).of(total)) != last:
             yield share
         last = count
-    yield 2
+    yield FEWEST_TRIPS
 
 
 def _routes(sampling: Sampling, trips: int) -> Iterator[Iterator[Json]]:
-    for times in (1, 2, 4):
-        tolerance_m = times * _tolerance_m(sampling)
-        sizes = {"tolerance": spelling.distance(tolerance_m), "min_length": spelling.distance(6 * tolerance_m)}
-        yield ({"kind": "route", **sizes, "min_support": support} for support in _supports(trips))
+    """Fewer trips than a steady route needs are the last resort, for a log that has no other routes."""
+    for supports in (list(_steady_supports(trips)), range(FEWEST_TRIPS - 1, 1, -1)):
+        for times in (1, 2, 4):
+            tolerance_m = times * _tolerance_m(sampling)
+            sizes = {"tolerance": spelling.distance(tolerance_m), "min_length": spelling.distance(6 * tolerance_m)}
+            yield ({"kind": "route", **sizes, "min_support": support} for support in supports)
 
 
 def _convoys(sampling: Sampling, slide_ms: int) -> Iterator[Iterator[Json]]:

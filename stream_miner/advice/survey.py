@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from stream_miner.advice.copies import Fingerprints
 from stream_miner.advice.excerpts import longest
 from stream_miner.advice.sampling import Sampling
 from stream_miner.config import Config
@@ -27,6 +28,8 @@ class Survey:
     """The whole log, or its densest few million points."""
     sampling: Sampling
     trips: int
+    copies: int
+    """The trips that repeat the positions of another."""
     bounds: tuple[float, float, float, float]
     """West, south, east and north of all but the outlying 1% of positions each way. West may be the greater."""
 
@@ -42,6 +45,7 @@ class Survey:
 def survey(log: OrderedLog, config: Config, cleaned: Callable[[Cut], None]) -> Survey:
     """`cleaned` is told what cleaning made of each part of the log."""
     tracks, trips, positions = Tracks(), 0, []
+    fingerprints = Fingerprints()
     recent: deque[Points] = deque()
     densest: list[Points] = []
 
@@ -52,6 +56,7 @@ def survey(log: OrderedLog, config: Config, cleaned: Callable[[Cut], None]) -> S
         cut = cut_trips(tracks, points, config.trips, oldest_ms, now_ms)
         tracks, rows = cut.tracks, cut.fixes.rows
         trips += int(np.count_nonzero((rows["trip_start_ms"] == rows["time_ms"]) & (rows["trip"] != NO_TRIP)))
+        fingerprints.add(cut.fixes)
         cleaned(cut)
 
     for batch in log.batches():
@@ -67,7 +72,7 @@ def survey(log: OrderedLog, config: Config, cleaned: Callable[[Cut], None]) -> S
     clean(NO_POINTS, FOREVER_MS)
     stretch = Points.join(densest)
     sampling = Sampling.of(longest(stretch, config.window.size_ms).points)
-    return Survey(stretch, sampling, trips, _bounds(*np.concatenate(positions).T))
+    return Survey(stretch, sampling, trips, fingerprints.copies(), _bounds(*np.concatenate(positions).T))
 
 
 def _is_denser(parts: list[Points], others: list[Points]) -> bool:

@@ -51,12 +51,17 @@ def _say_survey(seen: Survey) -> None:
     say(f"Extent: latitude {south:.4f} to {north:.4f}, longitude {west:.4f} to {east:.4f} ({size}), without outliers")
     say(f"Sampling: {seen.sampling.describe()}")
     say(f"Trips: {seen.trips:,}")
+    if seen.copies:
+        copies = f"{seen.copies:,} of the trips {'is a copy' if seen.copies == 1 else 'are copies'} of another"
+        say(f"Warning: {copies}, with the same positions under another id or time. Copies inflate support.")
 
 
 def _say_found(suggestion: Suggestion) -> None:
     say(f"Tried settings on the busiest {suggestion.tables['window']['size']} window, {suggestion.scope}:")
     for name, count in suggestion.found.items():
         say(f"  {name}: " + (spelling.counted(count, "pattern") if count else "none found, so it is left out"))
+    if suggestion.has_unsteady_routes:
+        say("Warning: so few trips follow these routes that they may be chance, and will come and go in a live window.")
     if not any(suggestion.found.values()):
         say("The configuration names no miner, so the default ones will run.")
 

@@ -64,6 +64,30 @@ def test_the_suggested_miners_find_patterns(tmp_path, interval_ms):
     assert (tables["miners"]["routes"]["tolerance"] == "50m") == (interval_ms == 10_000)
 
 
+def test_routes_of_few_trips_are_the_last_resort(tmp_path):
+    pairs = [row for n in range(24) for row in drive(f"pair-{n}", n, 3000 * (1 + n // 2) + n % 2)]
+    said = inspect(log_of(points_of(pairs), tmp_path)).stderr
+    assert "routes: 12 patterns" in said and "will come and go in a live window" in said
+    road = [row for n in range(5) for row in drive(f"road-{n}", n, n)]
+    said = inspect(log_of(points_of([*pairs, *road]), tmp_path)).stderr
+    assert "routes: 1 pattern\n" in said and "Warning" not in said
+
+
+def test_a_few_hundred_trips_an_hour_get_a_window_of_two(tmp_path):
+    fixes = [row for n in range(600) for row in drive(f"v{n}", 18 * n, 500 * (n % 20))]
+    assert tomllib.loads(inspect(log_of(points_of(fixes), tmp_path)).stdout)["window"]["size"] == "2h"
+
+
+@pytest.mark.parametrize("at_once", [7, 1000])
+def test_copies_are_counted_however_the_log_is_cut(at_once, tmp_path, monkeypatch):
+    monkeypatch.setattr(surveying, "_CLEANED_AT_ONCE", at_once)
+    copies = [*drive("a", 0), *drive("b", 0), *drive("a", 7200)]
+    reverse = [fix("back", 10 * step, 100 * (9 - step)) for step in range(10)]
+    short = [*drive("c", 0, 900, fixes=3), *drive("d", 0, 900, fixes=3)]
+    log = log_of(points_of([*copies, *reverse, *short, *drive("beside", 0, 1)]), tmp_path)
+    assert "Warning: 2 of the trips are copies of another" in inspect(log).stderr
+
+
 def test_aircraft_get_a_higher_speed_limit(tmp_path):
     fixes = [fix(f"f{flight}", 300 * flight + 10 * n, 2400 * n) for flight in range(5) for n in range(30)]
     log = log_of(points_of(fixes), tmp_path)
