@@ -127,7 +127,8 @@ class Ledger:
         if before and _is_same(before.properties, pattern.properties) and before.geometry == pattern.geometry:
             return None
         # Supporters may be shorter than `min_length`, and so outside the total.
-        share = None if total is None else round(pattern.rank / max(total, pattern.rank), 6)
+        support = pattern.properties["support"]
+        share = None if total is None else round(support / max(total, support), 6)
         since = before.since if before else self._times["window_end"]
         now = self.reported[key] = Reported(since, pattern.geometry, pattern.properties, share)
         self._encoded.pop(key, None)

@@ -54,7 +54,8 @@ _KINDS: dict[tuple[str, ...], Json] = {
         "support": _count("The members that make this sequence."),
         "share": _SHARE,
         "legs_s": _list(
-            "The supporters' median time from each stop's end to the next one's start; for passages, middle to middle.", {"type": "number"}
+            "The supporters' median time from each stop's end to the next one's start; for passages, middle to middle.",
+            {"type": "number"},
         ),
     },
 }

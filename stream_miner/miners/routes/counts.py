@@ -27,7 +27,7 @@ COUNT = np.dtype(
 """`end` is 0 where there is none. `visits`, `cursor` and `period` are as of the last time that `bound` was set.
 `due` has four bits for each period from then on: how many of the counted supporters, at least, leave with it."""
 
-PERIODS_A_WINDOW = 15
+PERIODS_A_WINDOW = 30
 _PERIODS_DUE = 16
 _WORTH_TIGHTENING = 256
 """From this `min_support` up, so many stretches share each small patch that its bitset pays."""

@@ -7,6 +7,7 @@ and each trip's gaps (see `proofs`) from its start to its end. `growth` turns a 
 
 import math
 from collections.abc import Mapping
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from stream_miner.kernels import Ints, Records
 from stream_miner.miners.interface import Changes, Ending, Pattern
 from stream_miner.miners.routes.counts import PERIODS_A_WINDOW, Counting
 from stream_miner.miners.routes.growth import grow, grow_along
-from stream_miner.miners.routes.lines import VERTEX
+from stream_miner.miners.routes.lines import VERTEX, alive_part
 from stream_miner.miners.routes.match import ROUNDING_M, Reach, Span
 from stream_miner.miners.routes.projection import ENTERED, EXPIRED, UNCHANGED, Turn
 from stream_miner.miners.routes.proofs import NO_GAP, NO_ROUTE, Search, next_gap, unproven
@@ -33,6 +34,10 @@ from stream_miner.tracks.window import Window
 
 FEWEST_TRIPS = 5
 """With slack, a share comes to at least this many."""
+
+_SLACK_TO_GROW_INTO = Fraction(1, 3)
+_RANKED = 2**40
+"""Added to a ranked route's weight, so that `max_patterns` leaves out the branches first."""
 
 
 class RouteMiner:
@@ -79,13 +84,15 @@ class RouteMiner:
         self._shorten_or_end()
         self._cover_gaps(firsts, set(before))
         successors = self._drop_redundant(whole)
+        if self._slack and (lengthened := self._pass_ids_on(before)):
+            self._cover_gaps(whole, set(before))  # which finds none, but tells the proofs of the longer routes
+            successors |= lengthened | self._drop_redundant(whole)
         self._count_new_routes()
-        if self._slack:
-            self._pass_ids_on(before)
         changes = Changes(total=total, patterns=self._changed_patterns(before))
-        for key in before.keys() - self._standings.keys():
-            successor = successors.get(key)
-            changes.ended[key] = Ending("replaced", successor.key) if successor else Ending("below_threshold")
+        endings = {route.key: Ending("replaced", _last(route, successors).key) for route in successors}
+        changes.ended = {
+            key: endings.get(key, Ending("below_threshold")) for key in before if key not in self._standings
+        }
         return changes
 
     def carry(self) -> Mapping[str, Records]:
@@ -171,14 +178,19 @@ class RouteMiner:
         while (gap := next_gap(search := self._search(firsts), slots)) != NO_GAP:
             slots = slots[gap[0] :]
             slot, start, end = grow(search.counting, self._trips.trips, int(slots[0]), Span(*gap[1:]), closeness)
-            base = self._trips.index.store.lines[slot]["base"]
-            fixes = self._trips.fixes_at(slice(base + start, base + end + 1))
-            route = self._routes.add(fixes, np.column_stack((fixes["lon"], fixes["lat"])), self._window.end_ms)
+            route = self._add_stretch(slot, Span(start, end), self._window.end_ms)
             route.avoid(taken)
             taken.add(route.key)
 
-    def _drop_redundant(self, whole: Ints) -> dict[str, Route]:
-        """Returns, by the key of each route that was dropped, the one that stands for it now."""
+    def _add_stretch(self, slot: int, span: Span, born_ms: int, key: str | None = None) -> Route:
+        base = self._trips.index.store.lines[slot]["base"]
+        fixes = self._trips.fixes_at(slice(base + span.origin, base + span.goal + 1))
+        route = self._routes.add(fixes, np.column_stack((fixes["lon"], fixes["lat"])), born_ms, key)
+        route.source = slot, span
+        return route
+
+    def _drop_redundant(self, whole: Ints) -> dict[Route, Route]:
+        """Returns, for each route that was dropped, one that followed it."""
         followers = self._routes.followers(self._redundant)
         successors: dict[Route, Route] = {}
         for route in sorted(followers, key=lambda route: (route.length_mm, -route.born_ms, route.key)):
@@ -186,12 +198,7 @@ class RouteMiner:
             if standing and not self._is_needed(route, whole):
                 self._routes.remove(route)
                 successors[route] = min(standing, key=lambda other: (-other.length_mm, other.key))
-        final = {}
-        for route, successor in successors.items():
-            while successor in successors:
-                successor = successors[successor]
-            final[route.key] = successor
-        return final
+        return successors
 
     def _is_needed(self, route: Route, whole: Ints) -> bool:
         """Whether some frequent stretch of the trips that are searched whole has no other cover."""
@@ -204,11 +211,29 @@ class RouteMiner:
         self._routes.set_covering(route, True)
         return route.needed_by is not None
 
-    def _pass_ids_on(self, before: dict[str, Route]) -> None:
+    def _pass_ids_on(self, before: dict[str, Route]) -> dict[Route, Route]:
+        """Returns the heirs that were then lengthened, each with its longer self."""
         keys = {route.key for route in self._routes}
         gone = [route for key, route in before.items() if key not in keys]
+        lengthened = {}
         for old, heir in heirs(gone, [route for route in self._routes if route.key not in before], self._same_road):
             heir.key, heir.born_ms = old.key, old.born_ms
+            if longer := self._lengthen(heir):
+                lengthened[heir] = longer
+        return lengthened
+
+    def _lengthen(self, route: Route) -> Route | None:
+        """A route that stopped right at the threshold would be redrawn for every trip that goes a little further."""
+        assert route.source is not None
+        slot, span = route.source
+        line = self._trips.index.store.lines[slot]
+        trip, expired = self._trips.index.store.vertices[alive_part(line)], int(line["first"])
+        counting = self._counting(math.ceil(self._min_support * (1 - self._slack * _SLACK_TO_GROW_INTO)))
+        first, last = grow_along(counting, trip, span.origin - expired)
+        if (longer := Span(first + expired, last + expired)) == span:
+            return None
+        self._routes.remove(route)
+        return self._add_stretch(slot, longer, route.born_ms, route.key)
 
     def _changed_patterns(self, before: dict[str, Route]) -> dict[str, Pattern]:
         patterns, reported, self._standings = {}, self._standings, {}
@@ -219,6 +244,12 @@ class RouteMiner:
                 patterns[route.key] = _describe(route, standing, change != EXPIRED)
         self._changed = {}
         return patterns
+
+
+def _last(route: Route, successors: dict[Route, Route]) -> Route:
+    while route in successors:
+        route = successors[route]
+    return route
 
 
 def _describe(route: Route, standing: Standing, entered: bool) -> Pattern:
@@ -235,4 +266,5 @@ def _describe(route: Route, standing: Standing, entered: bool) -> Pattern:
         "duration_s": round(projection.duration_ms / 1000, 1),
         "speed_kmh": round(3.6 * route.length_mm / projection.duration_ms, 1) if projection.duration_ms else None,
     }
-    return Pattern(projection.support, route.geometry, properties, entered)
+    weight = projection.peak_support + (_RANKED if standing.rank else 0)
+    return Pattern(weight, route.geometry, properties, entered)

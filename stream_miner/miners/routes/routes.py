@@ -25,6 +25,8 @@ class Route:
     vertices: Records
     slot: int
     projection: Projection
+    source: tuple[int, Span] | None = None
+    """The trip that it was grown on and its vertices there, in the slide in which that happened."""
     needed_by: int | None = None
     """The trip that rule 2 last needed it for: the first place to look next time."""
 
