@@ -98,7 +98,10 @@ def renew(counting: Counting, trip: Records, count: Record) -> bool:
     ):
         return False
     span, limits = Span(widen(count["end"]), widen(count["start"])), (widen(count["cursor"]), NEVER, room)
-    new, considered = survey(trips, trip, span, counting.reach, trips.alive, limits)
+    # Most of the trips that reach a long stretch's end did not come from its start, and are not worth a walk.
+    head = Span(min(span.goal + 2, span.origin), span.goal)
+    bound_support(counting.bitsets, trips, trip, head, counting.reach, NEVER)
+    new, considered = survey(trips, trip, span, counting.reach, counting.bitsets.candidates, limits)
     if new < room:
         count["due"] = _with_followers(counting, count["due"], span, considered)
         _set(counting, count, count["bound"] + new)
