@@ -109,7 +109,10 @@ def test_no_line_is_drawn_across_fixes_that_where_leaves_out():
 
 
 def test_a_miner_can_have_its_own_window():
-    miners = {"long": {"kind": "route"}, "short": {"kind": "route", "window": "3min"}}
+    miners = {
+        "long": {"kind": "route", "min_support": 2},
+        "short": {"kind": "route", "min_support": 2, "window": "3min"},
+    }
     events = replayed(points_of(drive("a", 0) + drive("b", 1) + drive("c", 600, 5000)), load_config({"miners": miners}))
     assert [event["properties"]["miner"] for event in apply_events({}, events).values()] == ["long"]
 

@@ -57,6 +57,7 @@ def rebuilt_before_every_pane(config, panes):
         for earlier in panes[since:number]:
             engine.take(earlier)
             engine.catch_up(until_ms)
+        engine.skip_to(until_ms)
         assert engine.recall(memory) == []
         slides += engine.feed(pane)
         snapshots.append((number + 1, engine.end_ms, pack(engine.snapshot())))

@@ -23,6 +23,10 @@ def length_m(line):
     return sum(distance_m(a, b) for a, b in pairwise(line))
 
 
+def length_mm(line):
+    return sum(round(1000 * distance_m(a, b)) for a, b in pairwise(line))
+
+
 def thinned(fixes, min_step_m):
     """`fixes` are (time, position) from the trip's start."""
     kept = fixes[:1]
@@ -76,6 +80,11 @@ def follows(line, polyline, radius_m, match):
 
 def supporters(trips, polyline, settings):
     return [name for name, line in trips.items() if follows(line, polyline, settings.tolerance_m, settings.match)]
+
+
+def peak_support(trips, route, settings):
+    pieces = (route[start:stop] for start in range(len(route)) for stop in range(start + 2, len(route) + 1))
+    return max(len(supporters(trips, piece, settings)) for piece in pieces if length_m(piece) >= settings.min_length_m)
 
 
 def frequent_stretches(trips, settings, min_support):

@@ -11,7 +11,7 @@ from tests.support import PORTO, fix
 _STEPS = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])
 
 
-def random_trips(seed, origin=PORTO, trips=16, block_m=150.0):
+def random_trips(seed, origin=PORTO, trips=16, block_m=150.0, every_s=45):
     """Fixes with trip ids. Trips share a few walks, which loop and double back; some fixes are dwells."""
     random = np.random.default_rng(seed)
     walks = [np.cumsum(_STEPS[random.choice(4, 7, p=[0.5, 0.3, 0.15, 0.05])], axis=0) * block_m for _ in range(2)]
@@ -23,9 +23,9 @@ def random_trips(seed, origin=PORTO, trips=16, block_m=150.0):
         east, north = (
             np.interp(along, range(len(walk)), axis) + random.normal(0, noise_m, len(along)) for axis in walk.T
         )
-        start_s = 45 * trip + random.integers(10)
+        start_s = every_s * trip + random.integers(10)
         fixes += [
-            fix(f"car-{trip % 6}", start_s + 20 * step, east[step], north[step], f"trip-{trip}", origin)
+            fix(f"car-{trip % (270 // every_s)}", start_s + 20 * step, east[step], north[step], f"trip-{trip}", origin)
             for step in range(len(along))
         ]
     return fixes
@@ -74,13 +74,13 @@ def route_cases(draw):
         "kind": "route",
         "tolerance": draw(st.sampled_from(["25m", "40m", "90m"])),
         "match": draw(st.sampled_from(["path", "path", "points"])),
-        "min_support": draw(st.sampled_from([1, 2, 3, *(["30%", "45%"] if min_length_m else [])])),
+        "min_support": draw(st.sampled_from([1, 2, 3, 4, *(["30%", "45%"] if min_length_m else [])])),
         "min_length": f"{min_length_m}m",
         "min_step": draw(st.sampled_from(["0m", "10m", "60m"])),
         **draw(st.sampled_from([{}, {}, {"merge": "0m"}, {"merge": "30m"}, {"merge": "300m"}])),
     }
     origin = draw(st.sampled_from([PORTO, (-17.0, 179.998), (89.998, 10.0)]))
-    window = {"size": draw(st.sampled_from(["150s", "6min"])), "slide": "1min"}
+    window = {"size": draw(st.sampled_from(["150s", "6min"])), "slide": draw(st.sampled_from(["1min", "30s"]))}
     return Case(draw(st.integers(0, 10**6)), origin, window, miner)
 
 

@@ -108,9 +108,69 @@ def test_a_route_is_cut_at_the_antimeridian():
     assert (geometry["type"], west[-1][0], east[0][0]) == ("MultiLineString", 180.0, -180.0)
 
 
-def test_a_route_outlives_its_own_trip_and_then_ends():
-    fixes = [row for n in range(6) for row in drive(f"car-{n}", 120 * n, n)] + drive("elsewhere", 1500, 5000)
-    events = replayed(points_of(fixes), route_config({"size": "10min"}, min_support=3))
+ONE_ROAD = [row for n in range(6) for row in drive(f"car-{n}", 120 * n, n)] + drive("elsewhere", 1500, 5000)
+
+
+def test_a_road_is_one_route_from_when_it_is_busy_until_it_is_not():
+    events = replayed(points_of(ONE_ROAD), route_config({"size": "10min"}, min_support=3))
+    told = [route for route in named(events, "appeared", "changed", "ended") if route.get("reason") != "expiry"]
+    steps = [(route.get("reason", route["event"]), route["support"], route["length_m"]) for route in told]
+    assert [step for step in steps if step[0] != "changed"] == [
+        ("appeared", 3, 500.0),
+        ("redrawn", 3, 900.0),
+        ("redrawn", 2, 300.0),
+        ("below_threshold", 2, 300.0),
+    ]
+    assert len({(event["id"], event["properties"]["since"]) for event in events if event["geometry"]}) == 1
+
+
+@pytest.mark.parametrize(("cars", "settings", "count"), [(4, {}, 0), (5, {}, 1), (2, {"min_support": 2}, 1)])
+def test_in_a_live_window_a_share_comes_to_five_trips(cars, settings, count):
+    fixes = [row for n in range(cars) for row in drive(f"car-{n}", n, n)]
+    assert (
+        len(named(replayed(points_of(fixes), route_config(**{"min_support": "2.5%", **settings})), "appeared")) == count
+    )
+    assert len(routes(fixes, min_support="2.5%")) == 1
+
+
+def test_a_crossing_does_not_make_a_quiet_route_busy():
+    quiet = drive("a", 0) + drive("b", 1)
+    crossing = [
+        fix(f"c{n}", 10 * step, 400 + 100 * (step > 4), 100 * step - 400 - 100 * (step > 4))
+        for n in range(9)
+        for step in range(10)
+    ]
+    busy, other = sorted(routes(quiet + crossing), key=lambda route: route["rank"])
+    assert (max(other["segment_support"]), other["peak_support"], busy["peak_support"]) == (11, 2, 9)
+
+
+def parallel_roads(counts):
+    return [
+        row for road, count in enumerate(counts) for n in range(count) for row in drive(f"{road}-{n}", 0, 500 * road)
+    ]
+
+
+def test_a_change_of_rank_alone_is_sent_only_for_the_top_ten():
+    newcomers = [row for n in range(20) for row in drive(f"new-{n}", 300, -500, fixes=5)]
+    events = replayed(points_of(parallel_roads(range(2, 17)) + newcomers), route_config())
+    last = [route for route in named(events, "appeared", "changed") if route["window_end"].endswith("08:06:00Z")]
+    assert sorted(route["rank"] for route in last) == list(range(1, 12))
+
+
+def test_max_patterns_leaves_out_branches_before_roads():
+    forks = [
+        fix(f"{side}-{n}", 10 * step, 100 * min(step, 5), side * 100 * max(step - 5, 0))
+        for side in (1, -1)
+        for n in range(4)
+        for step in range(10)
+    ]
+    fixes = forks + drive("a", 0, 5000) + drive("b", 0, 5000)
+    assert sorted(route["rank"] or 0 for route in routes(fixes)) == [0, 1, 2]
+    assert sorted(route["rank"] for route in routes(fixes, max_patterns=2)) == [1, 2]
+
+
+def test_without_slack_a_route_outlives_its_own_trip_and_then_ends():
+    events = replayed(points_of(ONE_ROAD), route_config({"size": "10min"}, min_support=3, slack="0%"))
     appeared, ended = named(events, "appeared"), named(events, "ended")
     assert ended[-1]["reason"] == "below_threshold"
     (whole,) = [route for route in ended if route["length_m"] == 900.0]

@@ -63,6 +63,8 @@ class RouteMiner:
         self._min_support = 0
         self._changed: dict[str, int] = {}
         self._standings: dict[str, Standing] = {}
+        self._has_mined = False
+        """The first search takes the whole window, or a restart under new settings would end routes that hold."""
 
     def slide(self, entered: Fixes, window: Window) -> None:
         if self._trips.added > self._rebuild_at:
@@ -81,6 +83,7 @@ class RouteMiner:
         self._min_support = max(threshold.of(total), FEWEST_TRIPS if self._slack and threshold.share else 0)
         before = {route.key: route for route in self._routes}
         whole, firsts = self._schedule()
+        self._has_mined = True
         self._shorten_or_end()
         self._cover_gaps(firsts, set(before))
         successors = self._drop_redundant(whole)
@@ -99,10 +102,11 @@ class RouteMiner:
         return {"kept": self._kept}
 
     def memory(self) -> Any:
-        return [route.stored for route in self._routes]
+        return [route.stored for route in self._routes] if self._has_mined else None
 
     def recall(self, memory: Any) -> None:
-        for born_ms, coordinates, *key in memory:  # format 2 has no key, and its ids are those of the coordinates
+        self._has_mined = memory is not None
+        for born_ms, coordinates, *key in memory or ():  # format 2 has no key: the coordinates give it
             lon_lat = np.array(coordinates, np.float64)
             positions = np.zeros(len(lon_lat), VERTEX)
             positions["x"], positions["y"], positions["z"] = geocentric(lon_lat[:, 1], lon_lat[:, 0])
@@ -151,7 +155,7 @@ class RouteMiner:
     def _schedule(self) -> tuple[Ints, Ints]:
         """Where to start on each trip: for those that are searched whole, and for all that are searched."""
         trips, (start_ms, end_ms) = self._trips, self._window
-        lag = lag_slides(end_ms - start_ms, self._slide_ms) if self._slack else 1
+        lag = lag_slides(end_ms - start_ms, self._slide_ms) if self._slack and self._has_mined else 1
         whole = whole_trips(trips.index, trips.trips, end_ms // self._slide_ms, lag)
         return whole, with_new_stretches(whole, trips.index, trips.trips, trips.turn, self._min_length_mm)
 
