@@ -77,9 +77,9 @@ def slides(points):
         afresh_s, afresh_patterns = np.mean(afresh, axis=0)
         rows.append([f"{tolerance_m} m", f"{patterns:.0f}", f"{1000 * slide_s:.2f} ms", f"{afresh_patterns:.0f}"])
         rows[-1] += [f"{1000 * afresh_s:.0f} ms", f"{afresh_s / slide_s:.1f}×"]
-        target(f"Routes, a slide at {tolerance_m} m: against mining afresh", afresh_s / slide_s, at_least=20)
+        target(f"Routes, a slide at {tolerance_m} m: against mining afresh", afresh_s / slide_s, at_least=40)
     header = ["ε", "Mean routes", "Mean slide", "Routes afresh", "Mining afresh", "Ratio"]
-    print_table(f"A {WINDOW} window that slides by {SLIDE} (target: at least 20×)", header, rows)
+    print_table(f"A {WINDOW} window that slides by {SLIDE} (target: at least 40×)", header, rows)
 
 
 def fleet(points):
@@ -89,9 +89,9 @@ def fleet(points):
         large_s, count = timed(routes, large, settings(tolerance_m), repeats=1)
         rows.append([f"{tolerance_m} m", small, f"{small_s:.2f} s", count, f"{large_s:.2f} s"])
         rows[-1].append(f"{large_s / small_s:.1f}×")
-        target(f"Routes, time for {COPIES}× the fleet at {tolerance_m} m", large_s / small_s, at_most=25)
+        target(f"Routes, time for {COPIES}× the fleet at {tolerance_m} m", large_s / small_s, at_most=15)
     header = ["ε", "Routes", "Time", f"Routes, {COPIES}× fleet", "Time", "Ratio"]
-    print_table(f"A fleet {COPIES}× the size (target: at most 25×)", header, rows)
+    print_table(f"A fleet {COPIES}× the size (target: at most 15×)", header, rows)
 
 
 def main(parts):

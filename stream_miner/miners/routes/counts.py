@@ -46,6 +46,8 @@ class Counting(NamedTuple):
     period_ms: int
     period: int
     """The one in which the window starts."""
+    slides: bool
+    """False in the first window, which is often the only one. Nothing is then worked out for later slides."""
 
 
 @inline
@@ -179,6 +181,8 @@ def _with_followers(counting: Counting, due: np.uint64, backwards: Span, conside
 @inline
 def _with_due(counting: Counting, due: np.uint64, line: int) -> np.uint64:
     """A supporter leaves when the start of its latest match does."""
+    if not counting.slides:
+        return due
     start = counting.trips.store.lines[line]["base"] + counting.trips.tallies[line]["goal"]
     shift = np.uint64(4 * (counting.notes[start]["time_ms"] // counting.period_ms - counting.period))
     return due + (np.uint64(1) << shift) if shift < 4 * _PERIODS_DUE and (due >> shift) & np.uint64(15) < 15 else due

@@ -141,10 +141,10 @@ class RouteMiner:
 
     def _counting(self, min_support: int) -> Counting:
         trips, (start_ms, end_ms) = self._trips, self._window
-        # A count with room to spare lasts for many slides, but `mine` has only one.
-        few = (min_support - 1) * 7 // 8 if trips.turn > 2 else min_support - 1
+        slides = trips.turn > 2
+        few = (min_support - 1) * 7 // 8 if slides else min_support - 1  # room to spare lasts for many slides
         period_ms = max((end_ms - start_ms) // PERIODS_A_WINDOW, 1)
-        limits = (min_support, few, period_ms, start_ms // period_ms)
+        limits = (min_support, few, period_ms, start_ms // period_ms, slides)
         return Counting(trips.index, trips.bitsets, trips.notes, self._support, *limits)
 
     def _search(self, firsts: Ints) -> Search:
