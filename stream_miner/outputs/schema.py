@@ -95,7 +95,7 @@ _ROUTE_OPTIONAL = {
     "rank": field(
         ["integer", "null"], "From 1 for the busiest road; null for a branch. Alone, only the top 10 send events."
     ),
-    "branch_of": field(["string", "null"], "The id of the ranked route that its busiest piece lies along."),
+    "branch_of": field(["string", "null"], "The id of the ranked route that is on the same road."),
     "peak_range": field(
         "array", "The busiest piece's first and last vertex.", items={"type": "integer"}, minItems=2, maxItems=2
     ),

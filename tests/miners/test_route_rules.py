@@ -106,16 +106,17 @@ class Rules:
             assert now["reason"] == ("replaced" if left >= self.lowest else "below_threshold")
             assert now["reason"] != "replaced" or now["replaced_by"] in self.routes
 
+    def has_peak_of(self, key, other):
+        first, last = self.standing[other]["properties"]["peak_range"]
+        return self.is_along(self.routes[key], self.routes[other][first : last + 1])
+
     def check_ranks(self, told):
         """A rank past the top ten is as of the route's last event."""
         reported = {key: event["properties"] for key, event in self.standing.items()}
         lengths_mm = {key: slow.length_mm(route) for key, route in self.routes.items()}
         ranked = []
         for key in sorted(reported, key=lambda key: (-reported[key]["peak_support"], -lengths_mm[key], key)):
-            first, last = reported[key]["peak_range"]
-            leaders = [
-                other for other in ranked if self.is_along(self.routes[other], self.routes[key][first : last + 1])
-            ]
+            leaders = [other for other in ranked if self.has_peak_of(other, key) or self.has_peak_of(key, other)]
             ranked += [] if leaders else [key]
             assert reported[key]["branch_of"] == (leaders[0] if leaders else None)
             if leaders or key in told or len(ranked) <= 10:

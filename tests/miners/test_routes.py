@@ -1,4 +1,5 @@
 import csv
+from itertools import pairwise, permutations
 
 import numpy as np
 import pytest
@@ -12,10 +13,12 @@ from stream_miner.miners.routes.bounds import bound_support, tighten
 from stream_miner.miners.routes.index import survey
 from stream_miner.miners.routes.match import Span
 from stream_miner.miners.routes.passes import presume
+from stream_miner.outputs.events import best_first
 from stream_miner.simulate import Scenario, Simulation
 from stream_miner.tracks.points import FOREVER_MS, Points
 from stream_miner.tracks.trips import Tracks, cut_trips
 from stream_miner.tracks.window import Window
+from tests.miners import slow_routes as slow
 from tests.miners.streams import random_trips
 from tests.support import GEOD, PAPER, drive, fix, named, points_of, real_data, replayed, route_config
 
@@ -231,3 +234,13 @@ def test_no_count_is_below_the_support_as_long_trips_come_and_go(match, toleranc
     monkeypatch.setattr(RouteMiner, "mine", mine_and_check)
     assert named(replayed(points, config), "ended")
     assert sum(credited) > 100
+
+
+@pytest.mark.parametrize("tolerance", ["50m", "60m"])
+def test_portos_five_busiest_roads_are_different_ones(tolerance):
+    config = route_config(tolerance=tolerance, min_support="2.5%")
+    events = mine_points(read_logs([real_data("porto/porto_7733_trips.csv.gz")], config, Tally()), config).events
+    top = [tuple(map(tuple, event["geometry"]["coordinates"])) for event in best_first(events)[:5]]
+    for route, other in permutations(top, 2):
+        shared = [segment for segment in pairwise(route) if slow.follows(other, segment, 100, "path")]
+        assert sum(map(slow.length_m, shared)) < slow.length_m(route) / 2

@@ -1,4 +1,7 @@
-"""Which roads are busiest: one route leads for each, and the others that share its busiest piece are its branches."""
+"""Which roads are busiest: one route has a rank for each, and the others on that road are its branches.
+
+Two routes are on one road if the busiest piece of either lies along the other.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_miner.kernels import Ints, kernel
-from stream_miner.miners.routes.index import EVERY_ENTRY, NEVER, UNLIMITED, Index, put, survey
+from stream_miner.miners.routes.index import EVERY_ENTRY, NEVER, UNLIMITED, Index, survey
 from stream_miner.miners.routes.lines import alive_part
 from stream_miner.miners.routes.match import Reach, Span
 from stream_miner.miners.routes.routes import Route, RouteSet
@@ -34,19 +37,26 @@ def standings(routes: RouteSet, same_road: Reach) -> Iterator[tuple[Route, Stand
 
 @kernel
 def _leaders(routes: Index, pieces: Ints, reach: Reach) -> Ints:
-    """For each row of `pieces`: the first earlier row that has a rank and whose route follows it, or -1."""
-    leaders = np.empty(len(pieces), np.int64)
-    ranked = np.zeros(len(routes.alive), np.uint64)
+    """For each row of `pieces`: the first earlier row that has a rank and is on the same road, or -1."""
+    count = len(pieces)
     row_of = np.empty(len(routes.store.lines), np.int64)
-    for row in range(len(pieces)):
-        slot, piece = pieces[row, 0], Span(pieces[row, 1], pieces[row, 2])
-        route = routes.store.vertices[alive_part(routes.store.lines[slot])]
-        _, count = survey(routes, route, piece, reach, ranked, (EVERY_ENTRY, NEVER, UNLIMITED))
-        leader = row
-        for other in routes.followers[:count]:
-            if routes.tallies[other]["reached"] == piece.goal - piece.origin:
-                leader = min(leader, row_of[other])
-        leaders[row] = leader if leader < row else -1
-        row_of[slot] = row
-        put(ranked, slot, leader == row)
+    for row in range(count):
+        row_of[pieces[row, 0]] = row
+    leaders = np.full(count, count, np.int64)
+    followers = np.empty(count, np.int64)
+    for row in range(count):
+        piece = Span(pieces[row, 1], pieces[row, 2])
+        route = routes.store.vertices[alive_part(routes.store.lines[pieces[row, 0]])]
+        _, considered = survey(routes, route, piece, reach, routes.alive, (EVERY_ENTRY, NEVER, UNLIMITED))
+        found = 0
+        for slot in routes.followers[:considered]:
+            followers[found] = row_of[slot]
+            found += routes.tallies[slot]["reached"] == piece.goal - piece.origin
+        for other in followers[:found]:
+            if other < row and leaders[other] < 0:
+                leaders[row] = min(leaders[row], other)
+        if leaders[row] == count:
+            leaders[row] = -1
+            for other in followers[:found]:
+                leaders[other] = min(leaders[other], row) if other > row else leaders[other]
     return leaders
