@@ -18,6 +18,7 @@ NAMES = (
     "inputs",
     "messages",
     "routes",
+    "steadiness",
     "groups",
     "sequences",
     "paper",
