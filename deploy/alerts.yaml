@@ -29,7 +29,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Patterns are over five minutes late
-          description: With lag, add workers. Without, a partition has old times; it is the one that is not held.
+          description: With lag, add workers. Without, the feed is silent, or a source has old times.
       - alert: StreamMinerLagGrowing
         expr: stream_miner_lag_records > 10000 and deriv(stream_miner_lag_records[15m]) > 0
         for: 15m
@@ -58,6 +58,12 @@ groups:
         annotations:
           summary: Over 5% of the input is rejected for one reason
           description: stream-miner subscribe --rejected shows examples.
+      - alert: StreamMinerLosingInput
+        expr: increase(stream_miner_lost_total[1h]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Retention deleted input before it was read
+          description: Lengthen the topic's retention, or add workers.
       - alert: StreamMinerIncomplete
         expr: stream_miner_overloaded > 0 or stream_miner_truncated > 0
         for: 15m
