@@ -33,15 +33,25 @@ def repository(tmp_path_factory):
 
 
 def install(source, home):
-    """Into a new environment that borrows only the dependencies of this one. Returns its command."""
+    """Into a new environment that borrows only the dependencies of this one. Returns its command and its caches."""
     call(sys.executable, "-m", "venv", "--clear", "--without-pip", home / "venv")
     packages = Path(sysconfig.get_path("purelib", vars={"base": home / "venv"}))
     options = ["--no-deps", "--no-compile", "--no-build-isolation", "--ignore-installed"]
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     call(home / "venv" / "bin" / "python", "-m", "pip", "install", *options, source, cwd=home)
-    for folder in {path.parent for path in (packages / "stream_miner").rglob("*.py")}:
-        (folder / "__pycache__").touch()  # permissions would not stop root, but a file in the folder's place does
-    return home / "venv" / "bin" / "stream-miner"
+    caches = {path.parent / "__pycache__" for path in (packages / "stream_miner").rglob("*.py")}
+    for cache in caches:
+        cache.touch()  # permissions would not stop root, but a file in the folder's place does
+    return home / "venv" / "bin" / "stream-miner", {cache: cache.relative_to(packages) for cache in caches}
+
+
+def borrow_kernels(caches):
+    """Those that the other tests have compiled, which saves minutes."""
+    for cache, name in caches.items():
+        cache.unlink()
+        cache.mkdir()
+        for kernel in (ROOT / name).glob("*.nbc"):
+            shutil.copy(kernel, cache)
 
 
 def test_a_wheel_and_a_git_url_run_the_demo_and_a_replay_and_compile_once(repository, tmp_path):
@@ -54,11 +64,12 @@ def test_a_wheel_and_a_git_url_run_the_demo_and_a_replay_and_compile_once(reposi
     (tmp_path / "slides.toml").write_text('[window]\nsize = "2h"\nslide = "30min"')
     notices, events = [], []
     for source in (next(tmp_path.glob("*.whl")), f"git+{repository.as_uri()}"):
-        command = install(source, tmp_path)
-        demo = call(command, "demo", "--out", "demo.html", **options)
+        command, caches = install(source, tmp_path)
+        notices.append("Compiling" in call(command, "simulate", "--vehicles", 20, "--out", "log.csv", **options).stderr)
+        borrow_kernels(caches)
+        call(command, "demo", "--out", "demo.html", **options)
         replay = call(command, "replay", PORTO if PORTO.exists() else PAPER, "--config", "slides.toml", **options)
         assert "maplibregl" in (tmp_path / "demo.html").read_text()
-        notices.append("Compiling" in demo.stderr + replay.stderr)
         events.append(list(map(orjson.loads, replay.stdout.splitlines())))
     assert notices == [True, False]
     assert named(events[0], "appeared" if PORTO.exists() else "slide")

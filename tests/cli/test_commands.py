@@ -44,7 +44,7 @@ def test_mine_writes_geojson_or_prints_ndjson(config, tmp_path):
     result = run("mine", PAPER, "--config", config, "--out", tmp_path / "routes.geojson")
     features = orjson.loads((tmp_path / "routes.geojson").read_bytes())["features"]
     assert (result.returncode, result.stdout, len(named(features, "appeared")), len(features)) == (0, "", 6, 6)
-    assert "57 rows of 8 objects: 57 accepted, 0 rejected\npaper: 6 routes on 2 roads" in result.stderr
+    assert "57 rows of 8 objects: 57 accepted, 0 rejected\npaper: 6 routes on 1 road\n" in result.stderr
     assert list(map(orjson.loads, run("mine", PAPER, "--config", config).stdout.splitlines())) == features
 
 

@@ -17,6 +17,7 @@ format = "traccar"
 size = "10min"
 slide = "1s"
 lateness = "1s"
+outage = "0s"
 [miners.busy]
 kind = "route"
 min_support = 3

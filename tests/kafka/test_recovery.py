@@ -30,7 +30,7 @@ def test_a_restart_ends_a_removed_miner_and_gives_a_new_one_the_whole_window(ser
     worker.terminate()
     assert worker.wait(30) == 0
 
-    kafka.configure(WINDOW + BUSY.replace("4", "6") + CROSSINGS)
+    kafka.configure(WINDOW + BUSY.replace("4", '6\nslack = "0%"') + CROSSINGS)
     kafka.start("worker")
     kafka.run("replay", tmp_path / "second.csv", "--to-kafka")
     afresh = in_order(replayed(points, kafka.config))

@@ -16,7 +16,7 @@ from tests.support import apply_events, drive, named, place, real_data, replayed
 
 ROUTES = '[window]\nsize = "20min"\n[miners.busy]\nkind = "route"\nmin_support = 4\n'
 LIVE = '[window]\nsize = "6s"\nslide = "1s"\nlateness = "1s"\noutage = "2s"\n'
-LIVE += '[miners.busy]\nkind = "route"\nmin_length = "50m"\n'
+LIVE += '[miners.busy]\nkind = "route"\nmin_length = "50m"\nmin_support = 2\n'
 
 
 def test_subscribe_prints_the_events_of_the_broker_free_replay(service, fleet):
@@ -42,7 +42,7 @@ def test_subscribe_prints_the_events_of_the_broker_free_replay(service, fleet):
 
 
 def test_bad_messages_are_rejected_and_no_good_point_is_lost(service):
-    kafka = service('[window]\noutage = "0s"\n[miners.busy]\nkind = "route"\n')
+    kafka = service('[window]\noutage = "0s"\n[miners.busy]\nkind = "route"\nmin_support = 2\n')
     good = messages(sorted(drive("a", 0) + drive("b", 1) + drive("c", 200, 5000), key=lambda row: row[1]))
     bad = [b"{bad", None, b"\xff\xfe", b"1,2", b"[" * 5000, b'{"id":"a","time":"2099-01-01T00:00:00Z","lat":1,"lon":1}']
     kafka.send([*good[:5], *bad, good[0], *good[5:]], partition=0)

@@ -195,7 +195,9 @@ def test_an_overloaded_miner_ends_its_groups_and_recovers_while_the_others_go_on
     monkeypatch.setattr(ranking, "MOST_SETS", 50)
     heavy = {"kind": "convoy", **EXPLOSIVE, "min_tiles": 1, "max_patterns": 12, "active_within": "1s", "min_bins": 3}
     fixes = everyone_but_one(9) + [row for name in "ab" for row in drive(name, 1500, 5000, fixes=120)]
-    config = load_config({"window": {"size": "20min"}, "miners": {"heavy": heavy, "routes": {"kind": "route"}}})
+    config = load_config(
+        {"window": {"size": "20min"}, "miners": {"heavy": heavy, "routes": {"kind": "route", "min_support": 2}}}
+    )
     events = replayed(points_of(fixes), config)
     overloaded = [slide["overloaded"] for slide in named(events, "slide") if slide["miner"] == "heavy"]
     assert (overloaded[0], any(overloaded), overloaded[-1]) == (False, True, False)
