@@ -13,10 +13,11 @@ from stream_miner.engine.threads import side_by_side
 from stream_miner.kernels import Ints
 from stream_miner.miners.interface import Json
 from stream_miner.outputs.events import Event
-from stream_miner.tracks.clock import STRAY_MS, Clock, ClockRules
+from stream_miner.tracks.clock import STRAY_MS, Clock
 from stream_miner.tracks.losses import Losses
 from stream_miner.tracks.panes import Pane
 from stream_miner.tracks.points import FOREVER_MS, NEVER_MS, NO_FIXES, NO_POINTS, Fixes, Points
+from stream_miner.tracks.progress import ClockRules
 from stream_miner.tracks.reasons import Reason
 from stream_miner.tracks.trips import Tracks, cut_trips
 from stream_miner.tracks.window import Window, slide_end_ms

@@ -22,13 +22,14 @@ Rules 1 to 3 are applied after every single point, so the cutting of batches cha
 """
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
-from stream_miner.kernels import Flags, Ints, leaf
+from stream_miner.kernels import Ints
 from stream_miner.tracks.panes import Mark, Pane, source_name
 from stream_miner.tracks.points import FOREVER_MS, NEVER_MS
+from stream_miner.tracks.progress import ClockRules, Progress, follow
 from stream_miner.tracks.waits import Backlog, Lead
 from stream_miner.tracks.window import slide_end_ms
 
@@ -39,32 +40,10 @@ STRAY_MS = 30 * DAY_MS
 MARKS_STOPPED_MS = 10_000
 """A running replay sends marks far more often than this."""
 
-_ALONE_AFTER = 100
-"""After this many fixes in a row from one object, its source is taken to have no other."""
-
-
-class ClockRules(NamedTuple):
-    slide_ms: int
-    lateness_ms: int
-    window_ms: int
-    outage_ms: int
-    idle_timeout_ms: int
-
-
-class _Progress(NamedTuple):
-    """One source's clock, with the fixes ahead of it that wait for agreement."""
-
-    clock_ms: int = NEVER_MS
-    ahead: int = 0
-    ahead_ms: int = 0
-    ahead_before_ms: int = 0
-    owner: int = 0
-    owner_run: int = _ALONE_AFTER
-
 
 @dataclass
 class Source:
-    progress: tuple[int, int, int, int, int, int] = tuple(_Progress())  # type: ignore[assignment]
+    progress: tuple[int, int, int, int, int, int] = tuple(Progress())  # type: ignore[assignment]
     silent_ms: int = 0
     caught_up: bool = False
     marked_ms: int = NEVER_MS
@@ -186,7 +165,7 @@ class Clock:
     def _end_replay(self) -> None:
         self.mode, self.leads, self.moved_ms = "replayed", {}, None
         for source in self.sources.values():
-            source.progress = tuple(_Progress(self.watermark_ms))  # type: ignore[assignment]
+            source.progress = tuple(Progress(self.watermark_ms))  # type: ignore[assignment]
             source.silent_ms, source.caught_up, source.excused_ms = 0, False, NEVER_MS
 
     def _await_backlog(self, source: Source, times_ms: Ints, read_ms: int, rules: ClockRules) -> None:
@@ -228,8 +207,8 @@ class Clock:
         others = self._holding(rules, but=source)
         slowest = min(others, key=lambda other: other.holds_ms, default=Source((FOREVER_MS, 0, 0, 0, 0, 0)))
         trusted_ms = slowest.holds_ms + rules.window_ms + DAY_MS if slowest.caught_up else FOREVER_MS
-        progress, watermark_ms, first_ms = _follow(
-            _Progress(*source.progress),
+        progress, watermark_ms, first_ms = follow(
+            Progress(*source.progress),
             (self.watermark_ms, self.watermark_ms if self.backlog else slowest.holds_ms, trusted_ms),
             (np.minimum(times_ms, received_ms), pane.points.id.keys, times_ms > received_ms + rules.lateness_ms),
             due_ms,
@@ -269,42 +248,3 @@ class Clock:
             self.watermark_ms = time_ms
             closable_ms = (time_ms - rules.lateness_ms) // rules.slide_ms * rules.slide_ms
             self.closed_ms = max(self.closed_ms, closable_ms)
-
-
-@leaf
-def _follow(
-    progress: _Progress,
-    bounds_ms: tuple[int, int, int],
-    fixes: tuple[Ints, Ints, Flags],
-    due_ms: Ints,
-    rules: ClockRules,
-) -> tuple[_Progress, int, int]:
-    """Rules 1 to 3 for one source. `bounds_ms` is the watermark, the other sources' earliest clock, and the
-    time past which rule 4 stops trusting that clock. `fixes` are their times, their objects, and whether each
-    is dated well after it was received.
-
-    Delays `due_ms` for the points whose slide has closed. Returns the new progress, the new watermark,
-    and the first value that the watermark rose to.
-    """
-    clock_ms, ahead, ahead_ms, ahead_before_ms, owner, owner_run = progress
-    watermark_ms, others_ms, trusted_ms = bounds_ms
-    times_ms, objects, postdated = fixes
-    first_ms = NEVER_MS
-    for at in range(len(times_ms)):
-        time_ms = times_ms[at]
-        open_ms = ((watermark_ms - rules.lateness_ms) // rules.slide_ms + 1) * rules.slide_ms
-        due_ms[at] = max(due_ms[at], open_ms)
-        owner_run = min(owner_run + 1, _ALONE_AFTER) if owner in (0, objects[at]) else 1
-        owner = objects[at]
-        if time_ms <= max(clock_ms, watermark_ms) + rules.window_ms and not postdated[at]:
-            clock_ms, ahead = max(clock_ms, time_ms), 0
-        elif ahead >= 2 and (owner_run <= ahead or owner_run == _ALONE_AFTER):
-            low_ms, high_ms = min(ahead_ms, ahead_before_ms), max(ahead_ms, ahead_before_ms)
-            median_ms = min(max(time_ms, low_ms), high_ms)
-            clock_ms, ahead = max(clock_ms, median_ms), 0
-        else:
-            ahead, ahead_ms, ahead_before_ms = ahead + 1, time_ms, ahead_ms
-        if min(clock_ms, others_ms) > watermark_ms and clock_ms <= trusted_ms:
-            watermark_ms = min(clock_ms, others_ms)
-            first_ms = watermark_ms if first_ms == NEVER_MS else first_ms
-    return _Progress(clock_ms, ahead, ahead_ms, ahead_before_ms, owner, owner_run), watermark_ms, first_ms

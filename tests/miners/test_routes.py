@@ -205,11 +205,13 @@ def test_no_bound_is_below_the_support_on_porto(match):
         trip = index.store.vertices[line["base"] : line["base"] + line["stop"]]
         start = int(random.integers(len(trip) - 8))
         span = Span(start + int(random.integers(1, 8)), start)
-        bound, _ = bound_support(miner._trips.bitsets, index, trip, span, miner._support, -1)
-        tighten(miner._trips.bitsets, index, trip[start : span.origin + 1], miner._support, -1)
-        presume(index, trip[start : span.origin + 1], miner._support, *miner._trips.bitsets[-2:])
-        among_bound, _ = survey(index, trip, span, miner._support, miner._trips.bitsets.candidates, (0, -1, 10**6))
-        forwards, _ = survey(index, trip, Span(*span[::-1]), miner._support, index.alive, (0, -1, 10**6))
+        bound, _ = bound_support(miner._trips.bitsets, index, trip, span, miner._rules.support, -1)
+        tighten(miner._trips.bitsets, index, trip[start : span.origin + 1], miner._rules.support, -1)
+        presume(index, trip[start : span.origin + 1], miner._rules.support, *miner._trips.bitsets[-2:])
+        among_bound, _ = survey(
+            index, trip, span, miner._rules.support, miner._trips.bitsets.candidates, (0, -1, 10**6)
+        )
+        forwards, _ = survey(index, trip, Span(*span[::-1]), miner._rules.support, index.alive, (0, -1, 10**6))
         assert bound >= among_bound == forwards >= 1
 
 
@@ -226,7 +228,7 @@ def test_no_count_is_below_the_support_as_long_trips_come_and_go(match, toleranc
             counts = miner._trips.counts[rows]
             for count in counts[(counts["end"] > counts["start"]) & (counts["start"] >= line["first"])]:
                 span, limits = Span(int(count["start"]), int(count["end"])), (0, -1, 10**6)
-                support, _ = survey(index, index.store.vertices[rows], span, miner._support, index.alive, limits)
+                support, _ = survey(index, index.store.vertices[rows], span, miner._rules.support, index.alive, limits)
                 assert support <= count["bound"] + index.grid.cells[count["cell"]]["visits"] - count["visits"]
                 credited.append(count["due"] > 0)
         return changes
