@@ -11,11 +11,11 @@ import psutil
 from aiokafka import AIOKafkaProducer
 
 from deploy.kafka.broker import Broker
-from stream_miner.kafka.clients import connected
-from stream_miner.kafka.publishing import point_messages
-from stream_miner.kafka.transactions import PRODUCER_OPTIONS, Batches
-from stream_miner.outputs.files import write_events
+from stream_miner.kafka.client.connections import connected
+from stream_miner.kafka.client.transactions import PRODUCER_OPTIONS, Batches
+from stream_miner.kafka.publisher import point_messages
 from stream_miner.simulate import Scenario, Simulation
+from stream_miner.write.files import write_events
 from tests.kafka.service import Service
 
 MINUTE_MS = 60_000

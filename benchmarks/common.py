@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.config import load_config
-from stream_miner.inputs.logs import read_logs
-from stream_miner.inputs.tally import Tally
-from stream_miner.tracks.points import Points
-from stream_miner.tracks.texts import TextColumn
+from stream_miner.model.points import Points
+from stream_miner.model.texts import TextColumn
+from stream_miner.plan import load_config
+from stream_miner.read.logs import read_logs
+from stream_miner.read.tally import Tally
 
 DATA = Path(os.environ.get("TRAJECTORY_DATA", Path(__file__).parents[2] / "shared" / "data"))
 PORTO = DATA / "porto" / "porto_7733_trips.csv.gz"

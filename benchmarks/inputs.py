@@ -13,9 +13,9 @@ import numpy as np
 import polars as pl
 
 from benchmarks.common import DATA, cost_of, print_table, read, target, timed
-from stream_miner.config import load_config
-from stream_miner.tracks.points import FOREVER_MS
-from stream_miner.tracks.trips import Tracks, cut_trips
+from stream_miner.model.points import FOREVER_MS
+from stream_miner.plan import load_config
+from stream_miner.track.trips import Tracks, cut_trips
 
 TDRIVE = DATA / "tdrive" / "tdrive_all_taxis_2008-02-04.tar.gz"
 POINTS = 3_000_000

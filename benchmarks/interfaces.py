@@ -8,10 +8,10 @@ from statistics import median
 
 from benchmarks.city import MINUTE_MS, bench, city, closed_ms, cpu_s, publish
 from benchmarks.common import DATA, cost_of, print_table, resident_mb, target
-from stream_miner.advice.spelling import as_toml
-from stream_miner.outputs.logs import write_log
+from stream_miner.config.notation import as_toml
 from stream_miner.simulate.maps import read_roads
 from stream_miner.simulate.miners import miners_for
+from stream_miner.write.logs import write_log
 
 INPUTS = {
     "small": lambda: city(200, 10, 90, seed=21),

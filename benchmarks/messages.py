@@ -11,9 +11,9 @@ from google.transit import gtfs_realtime_pb2
 from pyais import encode_dict
 
 from benchmarks.common import print_table, target
-from stream_miner.config import load_config
-from stream_miner.inputs.messages import MessageDecoder
-from stream_miner.tracks.window import format_time
+from stream_miner.model.window import format_time
+from stream_miner.plan import load_config
+from stream_miner.read.messages.decoder import MessageDecoder
 
 BATCH = 5000
 START_MS = 1_704_096_000_000

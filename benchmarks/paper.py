@@ -21,12 +21,12 @@ import shapely
 
 from benchmarks.common import DATA, PORTO, print_table, read, timed
 from benchmarks.recovery import evenly, metres, xy
-from stream_miner.config import load_config
 from stream_miner.config.units import Threshold
-from stream_miner.engine import mine_points
+from stream_miner.engine.logs import mine_points
+from stream_miner.model.points import FOREVER_MS, NO_TRIP
+from stream_miner.plan import load_config
 from stream_miner.simulate import Scenario, simulate
-from stream_miner.tracks.points import FOREVER_MS, NO_TRIP
-from stream_miner.tracks.trips import Tracks, cut_trips
+from stream_miner.track.trips import Tracks, cut_trips
 
 TOLERANCES_M = (30, 60, 100)
 SUPPORTS = ("2.5%", "5%", "10%")

@@ -23,12 +23,12 @@ import numpy as np
 import shapely
 
 from benchmarks.common import DATA, print_table
-from stream_miner.config import load_config
-from stream_miner.engine import mine_points
-from stream_miner.outputs.files import write_events
+from stream_miner.engine.logs import mine_points
+from stream_miner.plan import load_config
 from stream_miner.simulate import Scenario, simulate
 from stream_miner.simulate.maps import read_roads
 from stream_miner.simulate.miners import miners_for
+from stream_miner.write.files import write_events
 
 HELSINKI = DATA / "layers" / "helsinki.osm.pbf"
 SEEDS = (1, 2, 3, 4, 5)

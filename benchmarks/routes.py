@@ -10,12 +10,13 @@ import numpy as np
 
 from benchmarks.common import PORTO, print_table, read, repeated, target, timed
 from benchmarks.exhaustive_routes import maximal_stretches
-from stream_miner.config import load_config
-from stream_miner.engine import Engine, mine_points
-from stream_miner.tracks.panes import Mark, Pane
-from stream_miner.tracks.points import FOREVER_MS
-from stream_miner.tracks.trips import Tracks, cut_trips
-from stream_miner.tracks.window import Window
+from stream_miner.engine.core import Engine
+from stream_miner.engine.logs import mine_points
+from stream_miner.model.panes import Mark, Pane
+from stream_miner.model.points import FOREVER_MS
+from stream_miner.model.window import Window
+from stream_miner.plan import load_config
+from stream_miner.track.trips import Tracks, cut_trips
 
 TOLERANCES_M = (30, 60, 100)
 MIN_SUPPORT = "2.5%"

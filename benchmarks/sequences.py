@@ -11,19 +11,21 @@ import polars as pl
 
 from benchmarks.common import DATA, print_table, target, timed
 from benchmarks.memberships import HOUR_MS, tdrive_rows
-from stream_miner.config import load_config
-from stream_miner.miners.sequences import SequenceMiner
+from stream_miner.miners.family import Setup
 from stream_miner.miners.sequences.counting import Counter
 from stream_miner.miners.sequences.database import WindowStops
-from stream_miner.miners.sequences.miner import rules_of
+from stream_miner.miners.sequences.miner import SequenceMiner, rules_of
+from stream_miner.miners.sequences.query import places_of, query_of
 from stream_miner.miners.sequences.stops import StopFinder
-from stream_miner.tracks.points import FOREVER_MS, Points
-from stream_miner.tracks.texts import TextColumn
-from stream_miner.tracks.trips import Tracks, cut_trips
-from stream_miner.tracks.window import Window
+from stream_miner.model.points import FOREVER_MS, Points
+from stream_miner.model.texts import TextColumn
+from stream_miner.model.window import Window
+from stream_miner.plan import load_config
+from stream_miner.track.trips import Tracks, cut_trips
 
 SIGHTS = DATA / "layers" / "beijing_tourism.csv"
 RADIUS_M, MIN_STAY_MIN, TAXIS_FOR_STOPS = 200, 5, 1000
+NO_LAYERS = load_config().resources
 CELLS = {"kind": "sequence", "places": "h3:7", "min_stay": "0s", "max_patterns": 100_000}
 CASES = {"Any gap": {"max_gap": "any", "min_support": 100}, "Consecutive": {"max_gap": 0, "min_support": 5}}
 START_MS, WINDOW_MS, SLIDE_MS, SLIDES, PEER_EVERY = 10 * HOUR_MS, 4 * HOUR_MS, 120_000, 30, 15
@@ -49,7 +51,7 @@ def stop_count(points, config):
     """With cleaning, which the peers do not do."""
     settings = config.miners["m"]
     return len(
-        StopFinder(settings, settings.compiled.places, config.trips.gap_ms, {}).find(
+        StopFinder(settings, places_of(settings, config.resources), config.trips.gap_ms, {}).find(
             cleaned(points, config), 0, FOREVER_MS
         )
     )
@@ -128,8 +130,8 @@ def sliding(rows, case):
 
 def databases(settings, slides):
     finder, window = (
-        StopFinder(settings, settings.compiled.places, 900_000, {}),
-        WindowStops(settings, settings.compiled),
+        StopFinder(settings, places_of(settings, NO_LAYERS), 900_000, {}),
+        WindowStops(settings, query_of(settings, NO_LAYERS)),
     )
     for fixes, span in slides:
         window.add(finder.find(fixes, *span))
@@ -138,7 +140,7 @@ def databases(settings, slides):
 
 
 def counter_of(settings, live):
-    return Counter(rules_of(settings, settings.compiled), settings.max_patterns, live)
+    return Counter(rules_of(settings, query_of(settings, NO_LAYERS)), settings.max_patterns, live)
 
 
 def one_window(rows):
@@ -171,7 +173,7 @@ def slides(rows):
         settings, steps = sliding(rows, case)
         counter, miner, ours, whole, theirs = (
             counter_of(settings, True),
-            SequenceMiner(settings, 900_000, {}, True),
+            SequenceMiner(settings, Setup(NO_LAYERS, 900_000, SLIDE_MS, live=True, carry={})),
             [],
             [],
             [],

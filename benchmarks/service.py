@@ -12,12 +12,12 @@ from aiokafka import AIOKafkaProducer
 
 from benchmarks.city import MINUTE_MS, bench, city, closed_ms, cpu_s, publish, tables
 from benchmarks.common import print_table, resident_mb, target
-from stream_miner.kafka.clients import connected, tail_reader
-from stream_miner.kafka.publishing import point_messages
-from stream_miner.kafka.topics import all_partitions
-from stream_miner.kafka.transactions import PRODUCER_OPTIONS, Batches
-from stream_miner.tracks.points import Points
-from stream_miner.tracks.texts import TextColumn
+from stream_miner.kafka.client.connections import connected, tail_reader
+from stream_miner.kafka.client.topics import all_partitions
+from stream_miner.kafka.client.transactions import PRODUCER_OPTIONS, Batches
+from stream_miner.kafka.publisher import point_messages
+from stream_miner.model.points import Points
+from stream_miner.model.texts import TextColumn
 
 ALL = ("route", "convoy", "sequence")
 SLIDES, PACE, TICK_MS = 100, 5, 500

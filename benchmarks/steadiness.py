@@ -13,10 +13,10 @@ import numpy as np
 
 from benchmarks.common import DATA, PORTO, print_table, read, target
 from benchmarks.paper import TRUCKS
-from stream_miner.config import load_config
-from stream_miner.engine import replay_points
+from stream_miner.engine.logs import replay_points
+from stream_miner.model.points import Points
+from stream_miner.plan import load_config
 from stream_miner.simulate import Scenario, Simulation
-from stream_miner.tracks.points import Points
 
 TDRIVE = {"tolerance": "200m", "min_length": "1.2km", "min_support": "1%"}
 """As `inspect` suggests. With a fix every 4 min, the defaults find nothing."""

@@ -7,18 +7,20 @@ city, and restores them all from a checkpoint half-way.
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import orjson
-
-from stream_miner.config import Config, load_config
-from stream_miner.engine import Engine, mine_points
-from stream_miner.engine.logs import log_span
-from stream_miner.inputs.messages import MessageDecoder
-from stream_miner.kafka.packing import pack, unpack
-from stream_miner.outputs.files import write_events
-from stream_miner.outputs.logs import text_table
+from stream_miner.engine.core import Engine
+from stream_miner.engine.jobs import Dispatcher
+from stream_miner.engine.logs import mine_points, replay_points
+from stream_miner.engine.miners import Miners
+from stream_miner.kafka.state.codec import pack, unpack
+from stream_miner.kafka.state.records import decode_fixes, slide_messages
+from stream_miner.model.panes import Pane
+from stream_miner.model.points import Points
+from stream_miner.model.slides import Slide
+from stream_miner.plan import Plan, load_config
+from stream_miner.read.messages.decoder import MessageDecoder
 from stream_miner.simulate import Scenario, simulate
-from stream_miner.tracks.panes import Mark, Pane
-from stream_miner.tracks.points import Points
+from stream_miner.write.files import write_events
+from stream_miner.write.logs import text_table
 
 MINERS = {
     "routes": {"kind": "route", "min_support": 3},
@@ -49,25 +51,27 @@ def warm_up() -> None:
     mine_points(points, config)
 
 
-def _mine_live(points: Points, config: Config) -> None:
+def _mine_live(points: Points, config: Plan) -> None:
     """With no marks, the points themselves move the clock."""
     pane = Pane(points, received_ms=points.time_ms, caught_up=True)
     list(Engine(config).feed(pane))
 
 
-def _mine_with_a_restart(points: Points, config: Config) -> None:
-    span, half = log_span(points, config.window.slide_ms), len(points) // 2
-    first_half = Pane(points[:half], mark=Mark("slide", int(points.time_ms[half - 1])))
-    engine = Engine(config)
-    engine.take(Pane(mark=Mark("start", span.start_ms)))
-    snapshot = pack(engine.snapshot())
-    list(engine.feed(first_half))
-
-    restored = Engine(config, unpack(snapshot, "the snapshot"))
-    restored.take(first_half)
-    restored.catch_up(engine.end_ms)
-    restored.recall(orjson.loads(orjson.dumps(engine.memory())))
-    list(restored.feed(Pane(points[half:], mark=Mark("end", span.end_ms))))
+def _mine_with_a_restart(points: Points, config: Plan) -> None:
+    slides = [
+        (slide.end_ms, decode_fixes(b"".join(message.value or b"" for message in slide_messages("", slide))))
+        for slide in replay_points(points, config)
+    ]
+    dispatcher = Dispatcher(config, partitions=1)
+    jobs = [(dispatcher.jobs(Slide(end_ms, fixes))[0], fixes) for end_ms, fixes in slides]
+    half = len(jobs) // 2
+    first, restored = Miners(config), Miners(config)
+    for job, fixes in jobs[:half]:
+        first.do(job, fixes)
+        restored.catch_up(job, fixes)
+    restored.recall(unpack(pack(first.memory()), "the memory"), jobs[half - 1][0].end_ms)
+    for job, fixes in jobs[half:]:
+        restored.do(job, fixes)
 
 
 if __name__ == "__main__":

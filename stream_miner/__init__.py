@@ -13,8 +13,9 @@ if TYPE_CHECKING:
     from stream_miner.api.live import subscribe
     from stream_miner.api.mining import mine, replay
     from stream_miner.api.results import Patterns, RejectionWarning, Replay, to_geopandas
-    from stream_miner.config import Config, load_config
-    from stream_miner.outputs.events import Event
+    from stream_miner.config import Config
+    from stream_miner.model.events import Event
+    from stream_miner.plan import load_config
 
 __all__ = [
     "Config",
@@ -36,8 +37,9 @@ _HOMES = {
     "api.live": ("subscribe",),
     "api.mining": ("mine", "replay"),
     "api.results": ("Patterns", "RejectionWarning", "Replay", "to_geopandas"),
-    "config": ("Config", "load_config"),
-    "outputs.events": ("Event",),
+    "config": ("Config",),
+    "plan": ("load_config",),
+    "model.events": ("Event",),
 }
 
 

@@ -4,9 +4,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from stream_miner.kernels import Floats
-from stream_miner.tracks.points import Points
-from stream_miner.tracks.texts import TextColumn
+from stream_miner.arrays import Floats
+from stream_miner.model.points import Points
+from stream_miner.model.texts import TextColumn
 
 START_MS = 1_704_096_000_000  # 2024-01-01T08:00:00Z
 _LAT, _LON = 41.15, -8.61

@@ -9,10 +9,10 @@ import pytest
 from pyproj import Geod
 
 from benchmarks.common import DATA
-from stream_miner.config import load_config
-from stream_miner.engine import replay_points
-from stream_miner.tracks.points import Points
-from stream_miner.tracks.texts import TextColumn
+from stream_miner.engine.logs import replay_points
+from stream_miner.model.points import Points
+from stream_miner.model.texts import TextColumn
+from stream_miner.plan import load_config
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -9,14 +9,14 @@ from importlib.util import resolve_name
 
 import pytest
 
-from stream_miner.caching import visible_sources
+from stream_miner.jit.cache import visible_sources
 from tests.support import ROOT
 
 MODULES = {
-    "sums/total.py": "from stream_miner.helpers import doubling\nfrom stream_miner.kernels import leaf\n"
+    "sums/total.py": "from stream_miner.helpers import doubling\nfrom stream_miner.jit.decorators import leaf\n"
     "@leaf\ndef total(number):\n    return doubling.doubled(number)\n",
     "helpers/__init__.py": "",
-    "helpers/doubling.py": "from stream_miner.kernels import inline\n"
+    "helpers/doubling.py": "from stream_miner.jit.decorators import inline\n"
     "from stream_miner.sizes.factors import (\n    FACTOR,\n)\n"
     "@inline\ndef doubled(number):\n    return FACTOR * number\n",
     "sizes/factors.py": "FACTOR = 2\n",
@@ -31,8 +31,9 @@ def compiled(tmp_path_factory):
     for name, text in MODULES.items():
         (package / name).parent.mkdir(parents=True, exist_ok=True)
         (package / name).write_text(text)
-    for name in ("__init__.py", "errors.py", "caching.py", "kernels.py"):
-        shutil.copy(ROOT / "stream_miner" / name, package)
+    (package / "jit").mkdir()
+    for name in ("__init__.py", "errors.py", "jit/cache.py", "jit/decorators.py"):
+        shutil.copy(ROOT / "stream_miner" / name, package / name)
     assert call(package) == (42, "compiled")
     return package
 
@@ -50,7 +51,7 @@ def call(package, before="pass"):
 
 
 def test_a_change_to_a_module_that_the_kernel_cannot_see_compiles_nothing(package):
-    (package / "sums" / "unrelated.py").write_text("from stream_miner.kernels import leaf\n")
+    (package / "sums" / "unrelated.py").write_text("from stream_miner.jit.decorators import leaf\n")
     assert call(package) == (42, "loaded")
 
 

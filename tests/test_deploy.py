@@ -9,8 +9,8 @@ import yaml
 from prometheus_client import generate_latest
 
 from stream_miner.cli.commands import app
-from stream_miner.config import load_config
-from stream_miner.kafka.metrics import Metrics
+from stream_miner.kafka.stages.metrics import Metrics
+from stream_miner.plan import load_config
 from tests.support import ROOT
 
 COMPOSE = yaml.safe_load((ROOT / "deploy" / "compose.yaml").read_text())["services"]

@@ -7,7 +7,7 @@ counts more than the others, which tells a trip from its reverse.
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_miner.tracks.points import NO_TRIP, Fixes
+from stream_miner.model.points import NO_TRIP, Fixes
 
 _PART = np.dtype([("trip", "i8"), ("fingerprint", "u8"), ("moves", "i8")])
 _MOST_PARTS = 1_000_000

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.tracks.points import Points
-from stream_miner.tracks.window import format_time
+from stream_miner.model.points import Points
+from stream_miner.model.window import format_time
 
 MAX_POINTS = 600_000
 

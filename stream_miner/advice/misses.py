@@ -9,16 +9,18 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
-from stream_miner.advice import spelling
 from stream_miner.advice.excerpts import busiest, longest, thinned
-from stream_miner.advice.probing import Budget, Found, OutOfTime, Probe, has_floor, like
+from stream_miner.advice.probe import Budget, Found, OutOfTime, Probe, has_floor, like
 from stream_miner.advice.sampling import Sampling
-from stream_miner.config import Config
-from stream_miner.config.miners import GroupSettings, MinerSettings, RouteSettings, SequenceSettings
+from stream_miner.config import notation as spelling
+from stream_miner.config.miners import MinerSettings
 from stream_miner.config.tessellation import SpaceSpec
 from stream_miner.config.units import Threshold
-from stream_miner.miners.routes.miner import FEWEST_TRIPS
-from stream_miner.tracks.points import Points
+from stream_miner.miners.groups.settings import GroupSettings
+from stream_miner.miners.routes.settings import FEWEST_TRIPS, RouteSettings
+from stream_miner.miners.sequences.settings import SequenceSettings
+from stream_miner.model.points import Points
+from stream_miner.plan import Plan
 
 BUDGET_S = 3.0
 """For each miner and excerpt."""
@@ -42,7 +44,7 @@ class _Looser(NamedTuple):
 
 
 def near_miss(
-    points: Points, config: Config, name: str, *, sliding: bool, whole: bool = True, seconds: float = BUDGET_S
+    points: Points, config: Plan, name: str, *, sliding: bool, whole: bool = True, seconds: float = BUDGET_S
 ) -> str | None:
     """For a miner that found nothing in `points`, which are in time order and are the `whole` log or a stretch of it.
 
@@ -201,7 +203,7 @@ def _of_groups(settings: GroupSettings) -> tuple[list[_Count], list[_Looser]]:
     loosers = [
         _Looser("space", _space(space), [(_space(other), {"space": other}) for other in larger]),
         _Looser("features", "set", [("an empty list", {"features": []})] * bool(settings.features)),
-        _Looser("min_speed", spelling.speed(settings.min_speed_ms), [("0km/h", {"min_speed_ms": 0.0})] * near),
+        _Looser("min_speed", spelling.speed(settings.min_speed_mps), [("0km/h", {"min_speed_mps": 0.0})] * near),
     ]
     return counts, loosers
 

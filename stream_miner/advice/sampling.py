@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stream_miner.advice import spelling
-from stream_miner.config.settings import TripSettings
-from stream_miner.kernels import Floats, Ints
-from stream_miner.tracks.geodesy import geocentric
-from stream_miner.tracks.points import Points
-from stream_miner.tracks.trips import POSITION_ERROR_M, TIME_ERROR_MS
+from stream_miner.arrays import Floats, Ints
+from stream_miner.config import notation as spelling
+from stream_miner.config.top_level import TripSettings
+from stream_miner.model.geodesy import geocentric
+from stream_miner.model.points import Points
+from stream_miner.track.trips import POSITION_ERROR_M, TIME_ERROR_MS
 
 _MOVING_MS = 1.0
 """Slower steps are a parked tracker's drift."""
@@ -54,8 +54,8 @@ class Sampling:
     def step_m(self) -> float:
         return _quantile(self.steps_m, 0.5)
 
-    def better_max_speed_ms(self, trips: TripSettings) -> float | None:
-        if np.count_nonzero(self.sustained_mps > trips.max_speed_ms) <= _TOO_MANY_FAST * len(self.sustained_mps):
+    def better_max_speed_mps(self, trips: TripSettings) -> float | None:
+        if np.count_nonzero(self.sustained_mps > trips.max_speed_mps) <= _TOO_MANY_FAST * len(self.sustained_mps):
             return None
         usual_ms = _quantile(self.sustained_mps, 1 - _TOO_MANY_FAST / 2)
         return spelling.rounded_up(1.5 * 3.6 * usual_ms) / 3.6 if usual_ms < _FASTEST_MS else None
@@ -80,10 +80,10 @@ class Sampling:
         if not len(self.intervals_ms):
             return "no object has two points; check that `input.id` names the object and not the row"
         least_speeds_mps = self.speeds_ms * (1 - 2 * POSITION_ERROR_M / self.steps_m)
-        if (better_ms := self.better_max_speed_ms(trips)) or _quantile(least_speeds_mps, 0.5) > trips.max_speed_ms:
-            fast = f"{np.mean(self.speeds_ms > trips.max_speed_ms):.0%} of the moving steps are faster"
+        if (better_ms := self.better_max_speed_mps(trips)) or _quantile(least_speeds_mps, 0.5) > trips.max_speed_mps:
+            fast = f"{np.mean(self.speeds_ms > trips.max_speed_mps):.0%} of the moving steps are faster"
             cure = f'set it to "{spelling.speed(better_ms)}"' if better_ms else "check `input.id` and `input.time`"
-            return f"`trips.max_speed` is {spelling.speed(trips.max_speed_ms)} and {fast}; {cure}"
+            return f"`trips.max_speed` is {spelling.speed(trips.max_speed_mps)} and {fast}; {cure}"
         if self.interval_ms > trips.gap_ms:
             every = f"objects report every {spelling.rough_duration(self.interval_ms)}, so most trips are one point"
             cure = f'set it to "{spelling.duration(self.better_gap_ms(trips) or _GAPS_MS[-1])}"'

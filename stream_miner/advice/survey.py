@@ -9,12 +9,12 @@ import numpy as np
 from stream_miner.advice.copies import Fingerprints
 from stream_miner.advice.excerpts import longest
 from stream_miner.advice.sampling import Sampling
+from stream_miner.arrays import Floats
 from stream_miner.config import Config
 from stream_miner.engine.logs import OrderedLog
-from stream_miner.kernels import Floats
-from stream_miner.tracks.geodesy import geocentric
-from stream_miner.tracks.points import FOREVER_MS, NEVER_MS, NO_POINTS, NO_TRIP, Points
-from stream_miner.tracks.trips import Cut, Tracks, cut_trips
+from stream_miner.model.geodesy import geocentric
+from stream_miner.model.points import FOREVER_MS, NEVER_MS, NO_POINTS, NO_TRIP, Points
+from stream_miner.track.trips import Cut, Tracks, cut_trips
 
 _KEPT_POINTS = 5_000_000
 _CLEANED_AT_ONCE = 500_000

@@ -3,10 +3,11 @@
 from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing
 
-from stream_miner.config import ConfigSource, load_config
-from stream_miner.kafka import subscribing
-from stream_miner.kafka.clients import own_errors
-from stream_miner.outputs.events import Event
+from stream_miner.kafka import subscriber
+from stream_miner.kafka.client.connections import own_errors
+from stream_miner.model.events import Event
+from stream_miner.plan import load_config
+from stream_miner.settings import ConfigSource
 
 
 async def subscribe(
@@ -22,7 +23,7 @@ async def subscribe(
     `miner` keeps one miner's events. `events`, such as `["appeared", "ended"]`, keeps those it names, and the standing
     patterns then count as `appeared`. Without `follow` it ends with what was published when it began.
     """
-    batches = subscribing.subscribe(
+    batches = subscriber.subscribe(
         load_config(config), miner=miner, events=events, from_beginning=from_beginning, follow=follow
     )
     with own_errors():

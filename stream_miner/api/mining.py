@@ -8,12 +8,15 @@ from typing import Any, Protocol
 
 from stream_miner.api.frames import as_polars
 from stream_miner.api.results import Patterns, Replay
-from stream_miner.config import Config, ConfigSource, load_config
-from stream_miner.engine import Slide, mine_points, replay_log, replay_points
-from stream_miner.inputs.logs import count_cleaned, open_logs, read_frame, read_logs
-from stream_miner.inputs.tally import Tally
-from stream_miner.outputs.events import Event
-from stream_miner.tracks.points import Points
+from stream_miner.config import Config
+from stream_miner.engine.logs import mine_points, replay_log, replay_points
+from stream_miner.model.events import Event
+from stream_miner.model.points import Points
+from stream_miner.model.slides import MinedSlide
+from stream_miner.plan import load_config
+from stream_miner.read.logs import count_cleaned, open_logs, read_frame, read_logs
+from stream_miner.read.tally import Tally
+from stream_miner.settings import ConfigSource
 
 
 class _ArrowTable(Protocol):
@@ -93,6 +96,6 @@ def _table_points(table: Data, config: Config, tally: Tally) -> Points:
     return read_frame(*as_polars(table, config), tally)
 
 
-def _counted(slide: Slide, tally: Tally) -> list[Event]:
+def _counted(slide: MinedSlide, tally: Tally) -> list[Event]:
     count_cleaned(tally, slide.accepted, slide.rejected, slide.reasons)
     return slide.events

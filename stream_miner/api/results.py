@@ -5,9 +5,10 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
 from stream_miner.api.frames import geopandas
-from stream_miner.inputs.tally import Tally
-from stream_miner.outputs.events import TIME_PROPERTIES, Event, apply_event, best_first
-from stream_miner.tracks.reasons import Reason
+from stream_miner.miners.registry import best_first
+from stream_miner.model.events import TIME_PROPERTIES, Event, apply_event
+from stream_miner.model.reasons import Reason
+from stream_miner.read.tally import Tally
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from stream_miner.config import Config
 from stream_miner.errors import InputError
-from stream_miner.inputs.sidecars import layer_files
-from stream_miner.outputs.files import check_path
+from stream_miner.read.sidecars import layer_files
+from stream_miner.write.files import check_path
 
 type _Identity = Path | tuple[int, int]
 """A file's path with its links followed, or its device and inode, which its hard links share."""
@@ -49,7 +49,10 @@ def check_destinations(
 
 def _read_files(config: Config | None, logs: Sequence[Path], layers: Iterable[Path]) -> Iterator[_Identity]:
     if logs:
-        from stream_miner.inputs.sources import STANDARD_INPUT, log_files  # with polars, which `subscribe` can spare
+        from stream_miner.read.files.sources import (  # with polars, which `subscribe` can spare
+            STANDARD_INPUT,
+            log_files,
+        )
 
         for log in log_files(logs):
             yield from [_inode(os.fstat(0))] if log == STANDARD_INPUT else _identities(log)

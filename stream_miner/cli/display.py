@@ -9,10 +9,10 @@ from typing import Any
 from rich.console import Console
 from rich.progress import Progress
 
-from stream_miner.advice.spelling import counted, rough_duration
-from stream_miner.miners.interface import Json
-from stream_miner.outputs.events import Event
-from stream_miner.outputs.files import write_ndjson
+from stream_miner.config.notation import counted, rough_duration
+from stream_miner.model.events import Event
+from stream_miner.model.patterns import Json
+from stream_miner.write.files import write_ndjson
 
 COMPILING = "Compiling the kernels. This takes a minute or two, and only the first time."
 _ROW = "{:<20}  {:<8}  {:<32}  {:>7}  {}"
@@ -95,19 +95,16 @@ def progress_bar(title: str, total: int | None, shown: bool = True) -> Iterator[
 @contextmanager
 def compile_notice(each_time: Callable[[], None] = lambda: None, tell: Callable[[str], None] = say) -> Iterator[None]:
     """Says once that numba is at work, which only the first run after an install needs."""
-    from numba.core import event
+    from stream_miner.jit.compiling import on_compiling
 
-    class Notice(event.Listener):  # type: ignore[misc]
-        said = False
+    is_said = False
 
-        def on_start(self, _: Any) -> None:
-            each_time()
-            if not self.said:
-                self.said = True
-                tell(COMPILING)
+    def notice() -> None:
+        nonlocal is_said
+        each_time()
+        if not is_said:
+            is_said = True
+            tell(COMPILING)
 
-        def on_end(self, _: Any) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Notice()):
+    with on_compiling(notice):
         yield

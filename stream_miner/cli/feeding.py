@@ -9,11 +9,11 @@ from pathlib import Path
 from stream_miner.cli.commands.feeds import HEADERS_VARIABLE
 from stream_miner.cli.display import say
 from stream_miner.cli.logs import run_kafka
-from stream_miner.config import load_config
 from stream_miner.config.units import parse_duration_ms
 from stream_miner.errors import InputError
-from stream_miner.inputs.wire.polling import Address
-from stream_miner.kafka.feeding import Feed
+from stream_miner.kafka.feeder import Feed
+from stream_miner.plan import load_config
+from stream_miner.read.messages.poller import Address
 
 _SHORTEST_INTERVAL_MS = 100
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)

@@ -4,18 +4,18 @@ import sys
 import tomllib
 from pathlib import Path
 
-from stream_miner.advice import spelling
-from stream_miner.advice.suggesting import Suggestion, suggest
+from stream_miner.advice.suggestion import Suggestion, suggest
 from stream_miner.advice.survey import Survey, survey
 from stream_miner.cli.destinations import Destination, check_destinations
 from stream_miner.cli.display import compile_notice, say
 from stream_miner.cli.summary import say_rows
-from stream_miner.config import load_config
-from stream_miner.inputs.logs import count_cleaned, open_logs
-from stream_miner.inputs.tally import Tally
-from stream_miner.miners.interface import Json
-from stream_miner.outputs.files import replacing
-from stream_miner.tracks.window import format_time
+from stream_miner.config import notation as spelling
+from stream_miner.model.patterns import Json
+from stream_miner.model.window import format_time
+from stream_miner.plan import load_config
+from stream_miner.read.logs import count_cleaned, open_logs
+from stream_miner.read.tally import Tally
+from stream_miner.write.files import replacing
 
 _CARRIED = ("name", "timezone", "input", "layers")
 """What says how to read the data. The other tables are left out, and with them every password."""

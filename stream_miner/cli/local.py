@@ -11,15 +11,16 @@ from stream_miner.cli.destinations import Destination, check_destinations
 from stream_miner.cli.display import EventPrinter, compile_notice, progress_bar
 from stream_miner.cli.summary import Findings, say_rows
 from stream_miner.cli.viewing import Serving, Viewer, title_of, viewing
-from stream_miner.config import Config, load_config
-from stream_miner.engine import Slide, mine_points, replay_log, replay_points
-from stream_miner.engine.logs import OrderedLog, log_span, slides_between
-from stream_miner.inputs.logs import count_cleaned, open_logs, read_logs
-from stream_miner.inputs.tally import Tally
-from stream_miner.outputs.attractiveness import attractiveness_writer
-from stream_miner.outputs.events import Event, best_first
-from stream_miner.outputs.files import FEATURE_SUFFIXES, NDJSON_SUFFIXES, REPORT_SUFFIX, write_events
-from stream_miner.tracks.points import NO_POINTS, Points
+from stream_miner.engine.logs import OrderedLog, log_span, mine_points, replay_log, replay_points, slides_between
+from stream_miner.miners.registry import best_first
+from stream_miner.model.events import Event
+from stream_miner.model.points import NO_POINTS, Points
+from stream_miner.model.slides import MinedSlide
+from stream_miner.plan import Plan, load_config
+from stream_miner.read.logs import count_cleaned, open_logs, read_logs
+from stream_miner.read.tally import Tally
+from stream_miner.write.attractiveness import attractiveness_writer
+from stream_miner.write.files import FEATURE_SUFFIXES, NDJSON_SUFFIXES, REPORT_SUFFIX, write_events
 
 _MINE_SUFFIXES = (*FEATURE_SUFFIXES, REPORT_SUFFIX)
 _REPLAY_SUFFIXES = (*NDJSON_SUFFIXES, REPORT_SUFFIX)
@@ -31,13 +32,13 @@ _DEMO_TITLE = "A simulated city"
 class _Run:
     """What `mine` and `replay` share: the count during the work, and the files and the summary after it."""
 
-    def __init__(self, config: Config, out: Path | None, attractiveness: Path | None) -> None:
+    def __init__(self, config: Plan, out: Path | None, attractiveness: Path | None) -> None:
         self._write_attractiveness = attractiveness_writer(attractiveness, config)
         self._out = out
         self.findings = Findings(config)
         self.tally = Tally()
 
-    def events(self, slides: Iterable[Slide], viewer: Viewer, *, moving: bool = True) -> Iterator[Event]:
+    def events(self, slides: Iterable[MinedSlide], viewer: Viewer, *, moving: bool = True) -> Iterator[Event]:
         for slide in slides:
             count_cleaned(self.tally, slide.accepted, slide.rejected, slide.reasons)
             self.findings.add(slide.events)
@@ -100,7 +101,7 @@ def replay(
         sample = _Sampled(log)
         with progress_bar("Replaying", log.count, bool(out or serving) or not sys.stdout.isatty()) as done:
 
-            def slides() -> Iterator[Slide]:
+            def slides() -> Iterator[MinedSlide]:
                 for slide in replay_log(sample, config):
                     yield slide
                     done(run.tally.accepted)

@@ -10,8 +10,8 @@ from typing import Any
 import orjson
 
 from stream_miner.cli.display import printable
-from stream_miner.kafka.clients import own_errors
-from stream_miner.tracks.window import format_time
+from stream_miner.kafka.client.connections import own_errors
+from stream_miner.model.window import format_time
 
 log = logging.getLogger("stream_miner.worker")
 
@@ -37,7 +37,9 @@ def start_log(log_format: str | None) -> None:
     is_text = log_format == "text" if log_format else sys.stderr.isatty()
     handler.setFormatter(_Text("%(asctime)s %(levelname)s %(name)s: %(message)s") if is_text else _Json())
     logging.basicConfig(handlers=[handler], level=logging.ERROR)
-    logging.getLogger("stream_miner.kafka.fetches").setLevel(logging.CRITICAL)  # Faust's alarms at a busy thread
+    logging.getLogger("stream_miner.kafka.runtime.fetches").setLevel(
+        logging.CRITICAL
+    )  # Faust's alarms at a busy thread
     logging.captureWarnings(True)
     log.setLevel(logging.INFO)
 

@@ -6,16 +6,17 @@ from pathlib import Path
 from stream_miner.cli.destinations import Destination, check_destinations
 from stream_miner.cli.display import compile_notice, printable, say
 from stream_miner.cli.summary import say_rows
-from stream_miner.config import Config, load_config
-from stream_miner.config.miners import SequenceSettings
-from stream_miner.engine.querying import STOP_COLUMNS, answer
+from stream_miner.config import Config
 from stream_miner.errors import InputError
-from stream_miner.inputs.logs import count_cleaned, read_logs
-from stream_miner.inputs.tally import Tally
-from stream_miner.outputs.files import FEATURE_SUFFIXES, write_features, write_ndjson
-from stream_miner.query import compile_query
-from stream_miner.tracks.points import FOREVER_MS, NEVER_MS
-from stream_miner.tracks.trips import Tracks, cut_trips
+from stream_miner.miners.sequences.answer import STOP_COLUMNS, answer
+from stream_miner.miners.sequences.query import query_of
+from stream_miner.miners.sequences.settings import SequenceSettings
+from stream_miner.model.points import FOREVER_MS, NEVER_MS
+from stream_miner.plan import load_config
+from stream_miner.read.logs import count_cleaned, read_logs
+from stream_miner.read.tally import Tally
+from stream_miner.track.trips import Tracks, cut_trips
+from stream_miner.write.files import FEATURE_SUFFIXES, write_features, write_ndjson
 
 _ROW = "{member:<36}  {ts:<24}  {tf:<24}  {place:<20}  {category}"
 
@@ -25,12 +26,12 @@ def query(
 ) -> None:
     """`files` are for the matching stops and for all of them."""
     config, tally = load_config(config_file or {"miners": {"cells": {"kind": "sequence", "places": "h3:8"}}}), Tally()
-    settings = _sequence_miner(config, miner)
-    compiled = compile_query(text, settings, config)
+    settings = _sequence_miner(config, miner).model_copy(update={"query": text})
+    query_of(settings, config.resources)  # so that a mistake shows before the logs are read
     check_destinations([Destination(path, FEATURE_SUFFIXES) for path in files], config, logs=logs)
     with compile_notice():
         cut = cut_trips(Tracks(), read_logs(logs, config, tally), config.trips, NEVER_MS, FOREVER_MS)
-        found = answer(cut.fixes, compiled, settings, config)
+        found = answer(cut.fixes, settings, config.resources, config.trips.gap_ms)
     for path, features in zip(files, (found.matches, found.stops), strict=True):
         if path:
             write_features(features, STOP_COLUMNS, path)

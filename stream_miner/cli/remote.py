@@ -7,25 +7,28 @@ from typing import TYPE_CHECKING
 from stream_miner.cli.destinations import Destination, check_destinations
 from stream_miner.cli.display import EventPrinter, compile_notice, progress_bar
 from stream_miner.cli.logs import log, run_kafka, start_log
-from stream_miner.config import Config, load_config
+from stream_miner.config import Config
 from stream_miner.errors import InputError, ServiceError
-from stream_miner.kafka.subscribing import rejections, subscribe
-from stream_miner.kafka.topics import Topics, create_topics, wanted_topics
-from stream_miner.outputs.attractiveness import attractiveness_writer
-from stream_miner.outputs.events import Event, apply_event
-from stream_miner.outputs.files import FEATURE_SUFFIXES, write_ndjson
+from stream_miner.kafka.client.topics import Topics, wanted_topics
+from stream_miner.kafka.subscriber import rejections, subscribe
+from stream_miner.kafka.topic_setup import set_up_topics
+from stream_miner.model.events import Event, apply_event
+from stream_miner.plan import load_config
+from stream_miner.settings import read_settings
+from stream_miner.write.attractiveness import attractiveness_writer
+from stream_miner.write.files import FEATURE_SUFFIXES, write_ndjson
 
 if TYPE_CHECKING:
     from stream_miner.engine.logs import OrderedLog
 
 
 def create(config_file: Path | None) -> None:
-    for name, created in run_kafka(create_topics(load_config(config_file))).items():
-        print(f"{name}: {'created' if created else 'exists'}")
+    for name, outcome in run_kafka(set_up_topics(read_settings(config_file))).items():
+        print(f"{name}: {outcome}")
 
 
 def check(config_file: Path | None) -> None:
-    from stream_miner.kafka.checking import check_topics
+    from stream_miner.kafka.client.topic_check import check_topics
 
     config = load_config(config_file)
     problems = run_kafka(check_topics(config))
@@ -38,8 +41,8 @@ def check(config_file: Path | None) -> None:
 
 def publish(logs: list[Path], config_file: Path | None, speed: float | None) -> None:
     from stream_miner.cli.summary import say_rows
-    from stream_miner.inputs.logs import open_logs
-    from stream_miner.inputs.tally import Tally
+    from stream_miner.read.logs import open_logs
+    from stream_miner.read.tally import Tally
 
     config, tally = load_config(config_file), Tally()
     with open_logs(logs, config, tally) as opened:
@@ -49,10 +52,10 @@ def publish(logs: list[Path], config_file: Path | None, speed: float | None) -> 
 
 
 def publish_log(opened: OrderedLog, config: Config, speed: float | None) -> None:
-    from stream_miner.kafka import publishing
+    from stream_miner.kafka import publisher
 
     with progress_bar("Publishing", opened.count) as done:
-        run_kafka(publishing.publish_log(opened, config, speed, done))
+        run_kafka(publisher.publish_log(opened, config, speed, done))
 
 
 def worker(config_file: Path | None) -> None:

@@ -7,20 +7,20 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from stream_miner.advice.spelling import as_toml, counted, relative_path
 from stream_miner.cli.destinations import Destination, check_destinations
 from stream_miner.cli.display import compile_notice, progress_bar, say
-from stream_miner.config import Config, load_config
-from stream_miner.config.layers import Layer
+from stream_miner.config.notation import as_toml, counted, relative_path
+from stream_miner.config.resources import Layer
 from stream_miner.config.units import parse_distance_m, parse_duration_ms
 from stream_miner.errors import InputError
-from stream_miner.outputs.files import replacing, write_events
-from stream_miner.outputs.logs import LOG_SUFFIXES, write_log
+from stream_miner.model.points import Points
+from stream_miner.plan import Plan, load_config
 from stream_miner.simulate import Scenario, Simulation
 from stream_miner.simulate.faults import FaultyRun
 from stream_miner.simulate.maps import read_roads
 from stream_miner.simulate.miners import miners_for
-from stream_miner.tracks.points import Points
+from stream_miner.write.files import replacing, write_events
+from stream_miner.write.logs import LOG_SUFFIXES, write_log
 
 MAX_POINTS = 2_000_000_000
 
@@ -75,7 +75,7 @@ def simulate(outputs: Outputs, config_file: Path | None, spelled: Spelled, fault
     say(f"Planted {', '.join(counted(count, kind) for kind, count in planted.items())}")
 
 
-def _check(outputs: Outputs, config: Config, roads: str | None) -> None:
+def _check(outputs: Outputs, config: Plan, roads: str | None) -> None:
     if outputs.to_kafka == (outputs.log is not None):
         raise InputError("choose one of --out FILE and --to-kafka")
     if outputs.speed is not None and not (outputs.to_kafka and 0 < outputs.speed < float("inf")):
@@ -91,7 +91,7 @@ def _check(outputs: Outputs, config: Config, roads: str | None) -> None:
     check_destinations(destinations, config, layers=[Path(roads)] if roads and roads not in config.layers else [])
 
 
-def _scenario(spelled: Spelled, config: Config, plain: dict[str, Any]) -> Scenario:
+def _scenario(spelled: Spelled, config: Plan, plain: dict[str, Any]) -> Scenario:
     def parsed(option: str, parse: Callable[[str], float]) -> Any:
         try:
             return parse(getattr(spelled, option))
@@ -115,8 +115,8 @@ def _scenario(spelled: Spelled, config: Config, plain: dict[str, Any]) -> Scenar
     return replace(scenario, roads=_roads(spelled.roads, config)) if spelled.roads else scenario
 
 
-def _roads(name: str, config: Config) -> Layer:
-    return config.layers[name].content if name in config.layers else read_roads(Path(name))
+def _roads(name: str, config: Plan) -> Layer:
+    return config.resources.layers[name] if name in config.layers else read_roads(Path(name))
 
 
 def _write(run: FaultyRun, path: Path) -> None:

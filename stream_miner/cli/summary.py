@@ -4,19 +4,19 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from textwrap import shorten
 
-from stream_miner.advice.probing import has_floor
-from stream_miner.advice.spelling import counted
+from stream_miner.advice.probe import has_floor
 from stream_miner.cli.display import say
-from stream_miner.config import Config
 from stream_miner.config.miners import AnyMinerSettings
+from stream_miner.config.notation import counted
 from stream_miner.engine.logs import log_span
-from stream_miner.inputs.tally import Tally
-from stream_miner.miners.interface import Json
-from stream_miner.miners.routes.miner import FEWEST_TRIPS
-from stream_miner.outputs.events import Event, apply_event
-from stream_miner.tracks.points import Points
-from stream_miner.tracks.reasons import Reason
-from stream_miner.tracks.window import format_time
+from stream_miner.miners.routes.settings import FEWEST_TRIPS
+from stream_miner.model.events import Event, apply_event
+from stream_miner.model.patterns import Json
+from stream_miner.model.points import Points
+from stream_miner.model.reasons import Reason
+from stream_miner.model.window import format_time
+from stream_miner.plan import Plan
+from stream_miner.read.tally import Tally
 
 _MANY_TOO_FAST = 0.1
 _NAMED_SPLITS = 3
@@ -43,7 +43,7 @@ def say_rows(tally: Tally, outcome: str) -> None:
 class Findings:
     """What each miner has found in all its splits, from its events."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Plan) -> None:
         self._config = config
         self.standing: dict[str, Event] = {}
         self._counts: Counter[tuple[str, str]] = Counter()

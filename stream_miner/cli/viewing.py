@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from stream_miner.cli.destinations import Destination, check_destinations
 from stream_miner.cli.display import COMPILING, say
-from stream_miner.config import Config, load_config
-from stream_miner.engine import Slide
 from stream_miner.errors import InputError
-from stream_miner.inputs.tally import Tally
-from stream_miner.outputs.events import Event
-from stream_miner.outputs.files import REPORT_SUFFIX
-from stream_miner.tracks.points import NEVER_MS, Points
-from stream_miner.tracks.window import Window
+from stream_miner.model.events import Event
+from stream_miner.model.points import NEVER_MS, Points
+from stream_miner.model.slides import MinedSlide
+from stream_miner.model.window import Window
+from stream_miner.plan import Plan, load_config
+from stream_miner.read.tally import Tally
+from stream_miner.write.files import REPORT_SUFFIX
 
 if TYPE_CHECKING:
     from stream_miner.web.board import Board
@@ -81,7 +81,7 @@ class Viewer:
     def compiling(self) -> None:
         self.note(COMPILING)
 
-    def start(self, config: Config, span: Window, speed: float | None = None) -> None:
+    def start(self, config: Plan, span: Window, speed: float | None = None) -> None:
         """`speed` is in times real time. By default a slide takes a second."""
         self._step_s = config.window.slide_ms / 1000 / speed if speed else 1.0
         self._hurry_until_ms = span.start_ms + config.window.size_ms
@@ -92,7 +92,7 @@ class Viewer:
         for board in self.boards:
             board.trace(points)
 
-    def show(self, slide: Slide, tally: Tally, *, moving: bool = True) -> None:
+    def show(self, slide: MinedSlide, tally: Tally, *, moving: bool = True) -> None:
         if self._paced:
             self._keep_pace(self._paced, slide)
         rejected = {reason.name: count for reason, count in tally.rejected.items()}
@@ -100,7 +100,7 @@ class Viewer:
             board.show(slide.events, slide.fixes.points if moving else None)
             board.report(accepted=tally.accepted, rejected=rejected)
 
-    def _keep_pace(self, board: Board, slide: Slide) -> None:
+    def _keep_pace(self, board: Board, slide: MinedSlide) -> None:
         # Nobody wants to watch the first window fill, so there is no waiting before the first pattern.
         if slide.end_ms < self._hurry_until_ms and any(
             event["properties"]["event"] != "slide" for event in slide.events
@@ -135,7 +135,7 @@ def viewing(title: str, out: Path | None, serving: Serving | None, *, paced: boo
             wait_for_ctrl_c()
 
 
-def title_of(config: Config, files: list[Path]) -> str:
+def title_of(config: Plan, files: list[Path]) -> str:
     """The configured name, or else the file's."""
     if "name" in config.model_fields_set:
         return config.name
@@ -145,7 +145,7 @@ def title_of(config: Config, files: list[Path]) -> str:
 
 def map_events(path: Path, config_file: Path | None, out: Path | None, serving: Serving | None) -> None:
     """`stream-miner map EVENTS`."""
-    from stream_miner.outputs.reading import read_events
+    from stream_miner.read.events import read_events
 
     config = load_config(config_file)
     check_destinations([Destination(out, [REPORT_SUFFIX])], config, logs=[path])

@@ -11,20 +11,20 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from stream_miner.advice.spelling import as_toml
 from stream_miner.cli.display import say
 from stream_miner.cli.logs import run_kafka
 from stream_miner.cli.remote import publish_log
 from stream_miner.cli.viewing import Serving, served, wait_for_ctrl_c
-from stream_miner.config import Config, load_config
+from stream_miner.config.notation import as_toml
 from stream_miner.engine.logs import WholeLog
 from stream_miner.errors import ServiceError
-from stream_miner.kafka.monitoring import watch_points, watch_status
-from stream_miner.kafka.subscribing import subscribe
-from stream_miner.kafka.topics import Topics, create_topics, partition_counts
-from stream_miner.miners.interface import Json
-from stream_miner.outputs.events import Event
-from stream_miner.tracks.points import Points
+from stream_miner.kafka.client.topics import Topics, create_topics, partition_counts
+from stream_miner.kafka.monitor import watch_points, watch_status
+from stream_miner.kafka.subscriber import subscribe
+from stream_miner.model.events import Event
+from stream_miner.model.patterns import Json
+from stream_miner.model.points import Points
+from stream_miner.plan import Plan, load_config
 from stream_miner.web.board import Board
 
 _TICK_S = 1.0
@@ -60,14 +60,14 @@ def demo_through_kafka(
             wait_for_ctrl_c()
 
 
-def _board(title: str, config: Config, note: str) -> Board:
+def _board(title: str, config: Plan, note: str) -> Board:
     board = Board(title, "live")
     board.configure(config)
     board.report(note=note)
     return board
 
 
-async def _follow(config: Config, board: Board, go_on: Callable[[], bool]) -> None:
+async def _follow(config: Plan, board: Board, go_on: Callable[[], bool]) -> None:
     """Moves what the topics bring onto the board once a tick, so that a backlog makes few steps."""
     events: list[Event] = []
     points: list[Points] = []
@@ -96,7 +96,7 @@ async def _follow(config: Config, board: Board, go_on: Callable[[], bool]) -> No
 
 
 @contextmanager
-def _following(config: Config, board: Board, worker: subprocess.Popen[bytes]) -> Iterator[None]:
+def _following(config: Plan, board: Board, worker: subprocess.Popen[bytes]) -> Iterator[None]:
     """Follows the topics in a thread. If that fails, or the worker does, the block ends with the error."""
     ending, errors = threading.Event(), []
 

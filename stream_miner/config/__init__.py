@@ -1,6 +1,5 @@
-"""What is asked for: the typed configuration."""
+"""What is asked for: the typed tables of a configuration. Nothing here reads a file or imports a heavy library."""
 
-from stream_miner.config.loading import ConfigSource, load_config
-from stream_miner.config.settings import Config
+from stream_miner.config.top_level import Config
 
-__all__ = ["Config", "ConfigSource", "load_config"]
+__all__ = ["Config"]

@@ -1,9 +1,9 @@
 """The `[cubes.NAME]` tables: a fact table, and what its columns mean."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import Field, PrivateAttr
+from pydantic import Field
 
 from stream_miner.config.section import Section
 
@@ -16,10 +16,3 @@ class CubeSettings(Section):
     """Each dimension's levels and their columns, from the top of the hierarchy down."""
     keys: dict[str, str] = Field(default_factory=dict)
     """For a layer: the attribute that holds its members' names, if that is not its id."""
-
-    _facts: dict[str, list[Any]] = PrivateAttr(default_factory=dict)
-
-    @property
-    def facts(self) -> dict[str, list[Any]]:
-        """By column: text for levels, and numbers for measures. `load_config` reads them."""
-        return self._facts

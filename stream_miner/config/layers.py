@@ -1,11 +1,8 @@
-"""The `[layers.NAME]` tables, and the map layers that they name."""
+"""The `[layers.NAME]` tables."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-from pydantic import PrivateAttr
 
 from stream_miner.config.section import Section
 
@@ -13,28 +10,11 @@ WHOLE_NUMBER = r"^(-?\d+)\.0+$"
 """31.0 is 31: one export writes a whole number each way."""
 
 
-@dataclass(frozen=True, eq=False)
-class Layer:
-    """Valid shapely geometries in WGS 84 degrees, with distinct ids."""
-
-    ids: list[str]
-    geometries: Any
-    attributes: dict[str, list[Any]]
-
-
 class LayerSettings(Section):
     path: Path
     id: str | None = None
     layer: str | None = None
     crs: str | None = None
-
-    _content: Layer | None = PrivateAttr(None)
-
-    @property
-    def content(self) -> Layer:
-        """`load_config` reads it, so that the engine needs no I/O."""
-        assert self._content is not None
-        return self._content
 
 
 def as_text(value: Any) -> str:

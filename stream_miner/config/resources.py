@@ -1,44 +1,38 @@
-"""Reads what a configuration names, and compiles its queries, so that mistakes show at start-up."""
+"""What a configuration names, once it has been read: its layers and its cubes."""
 
-import runpy
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
 
-from stream_miner.config.miners import GroupSettings, SequenceSettings
-from stream_miner.config.settings import Config
-from stream_miner.errors import InputError
-
-
-def load_resources(config: Config) -> None:
-    """The imports are heavy, and most configurations need none of them."""
-    folder = config.folder
-    if config.functions:
-        with _named(f"functions: {config.functions}"):
-            if not (folder / config.functions).is_file():
-                raise InputError("no such file")
-            runpy.run_path(str(folder / config.functions))
-    as_cells = {miner.space.layer for miner in config.miners.values() if isinstance(miner, GroupSettings)}
-    for name, layer in config.layers.items():
-        from stream_miner.inputs.layers import read_layer
-
-        with _named(f"layers.{name}: {layer.path}"):
-            layer._content = read_layer(folder / layer.path, layer, polygons_only=name in as_cells)
-    for name, cube in config.cubes.items():
-        from stream_miner.inputs.facts import read_facts
-
-        with _named(f"cubes.{name}: {cube.path}"):
-            cube._facts = read_facts(folder / cube.path, cube)
-    for name, miner in config.miners.items():
-        if isinstance(miner, SequenceSettings):
-            from stream_miner.query import compile_query
-
-            with _named(f"miners.{name}"):
-                miner._compiled = compile_query(miner.query, miner, config)
+from stream_miner.config.cubes import CubeSettings
 
 
-@contextmanager
-def _named(key: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{key}: {error}") from None
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """Valid shapely geometries in WGS 84 degrees, with distinct ids."""
+
+    ids: list[str]
+    geometries: Any
+    attributes: dict[str, list[Any]]
+
+
+class Cube(NamedTuple):
+    settings: CubeSettings
+    facts: dict[str, list[Any]]
+    """By column: text for levels, and numbers for measures."""
+
+
+@dataclass(frozen=True, eq=False)
+class Resources:
+    zone: ZoneInfo
+    layers: dict[str, Layer] = field(default_factory=dict)
+    cubes: dict[str, Cube] = field(default_factory=dict)
+    _built: dict[Hashable, Any] = field(default_factory=dict)
+
+    def once[T](self, key: Hashable, build: Callable[[], T]) -> T:
+        """Something that is costly to build from these, such as an index. All who give the same `key` share it."""
+        if key not in self._built:
+            self._built[key] = build()
+        built: T = self._built[key]
+        return built

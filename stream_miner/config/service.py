@@ -18,7 +18,7 @@ def _without_line_end(secret: SecretStr) -> SecretStr:
 class KafkaSettings(Section):
     bootstrap_servers: str = "127.0.0.1:9092"
     partitions: int = Field(4, ge=1, le=1000)
-    mining_partitions: int | None = Field(None, ge=1, le=64)
+    mining_partitions: int = Field(16, ge=1, le=1000)
     replication_factor: int | None = Field(None, ge=1)
     idle_timeout_ms: Duration = key("idle_timeout", "10s", ge=1000)
     session_timeout_ms: Duration = key("session_timeout", "20s", ge=6000, le=300_000)

@@ -37,9 +37,9 @@ def parse_distance_m(value: object) -> float:
     return _quantity(value, _METRES, "50m")
 
 
-def parse_speed_ms(value: object) -> float:
+def parse_speed_mps(value: object) -> float:
     """
-    >>> parse_speed_ms("36km/h")
+    >>> parse_speed_mps("36km/h")
     10.0
     """
     return _quantity(value, _METRES_A_SECOND, "300km/h")
@@ -86,5 +86,5 @@ def parse_share(value: object) -> Fraction:
 Share = Annotated[Fraction, PlainValidator(parse_share), PlainSerializer(lambda share: f"{float(100 * share):g}%")]
 Duration = Annotated[int, BeforeValidator(parse_duration_ms)]
 Distance = Annotated[float, BeforeValidator(parse_distance_m)]
-Speed = Annotated[float, BeforeValidator(parse_speed_ms)]
+Speed = Annotated[float, BeforeValidator(parse_speed_mps)]
 CountOrShare = Annotated[Threshold, PlainValidator(Threshold.parse), PlainSerializer(str)]

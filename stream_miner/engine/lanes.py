@@ -1,68 +1,56 @@
-"""One configured miner: a lane for each of its `split_by` values, each with its own patterns and events."""
+"""The lanes of one configured miner. A *lane* mines one value of `split_by`, and has its own patterns and events."""
 
+import heapq
 import json
-from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from stream_miner.config import Config
-from stream_miner.config.miners import GroupSettings, SequenceSettings
-from stream_miner.kernels import Records
-from stream_miner.miners.groups import GroupMiner
-from stream_miner.miners.interface import Changes, Ending, Json, Miner
-from stream_miner.miners.routes import RouteMiner
-from stream_miner.outputs.events import Event, Ledger, Origin, Reported
-from stream_miner.tracks.points import NEVER_MS, NO_FIXES, Fixes
-from stream_miner.tracks.selection import RUN, select
-from stream_miner.tracks.window import Window
-
-type Owns = Callable[[str, str], bool]
-"""Whether a miner's split is mined here. The answer for a pair must never change."""
+from stream_miner.arrays import Records
+from stream_miner.engine.ledger import Ledger, Origin, Reported
+from stream_miner.engine.splits import Admission, Splits, forget_before_ms
+from stream_miner.miners.family import Setup
+from stream_miner.miners.interface import Miner
+from stream_miner.miners.registry import family_of
+from stream_miner.model.events import Event
+from stream_miner.model.patterns import Changes, Ending, Json
+from stream_miner.model.points import NO_FIXES, Fixes
+from stream_miner.model.window import Window, slide_end_ms
+from stream_miner.plan import Plan
+from stream_miner.track.selection import RUN, select
 
 
 @dataclass
 class _Lane:
     miner: Miner
-    leaving: Counter[int] = field(default_factory=Counter)
-    """How many of the window's points leave in each slide, by slide number."""
+    leaving: list[tuple[int, int]] = field(default_factory=list)
+    """A heap of the end of a slide, and how many of the window's points leave it in that slide."""
     points: int = 0
     had_points: bool = False
 
 
 class Lanes:
-    def __init__(
-        self, config: Config, name: str, carry: Json | None = None, *, live: bool = True, owns: Owns = lambda *_: True
-    ) -> None:
+    def __init__(self, plan: Plan, name: str, carry: Json | None = None, *, live: bool = True) -> None:
         """A whole log is not `live`: its end is no present moment."""
+        self._plan = plan
+        self._name = name
+        self._settings = plan.miners[name]
         self._live = live
-        self._owns = owns
         self._advice = ""
         self._flags: Json = {}
         """Whether the last slide with no split was truncated or overloaded."""
-        self._config = config
-        self._name = name
-        self._settings = config.miners[name]
-        self._window_ms = config.window_ms(self._settings)
-        self._runs = carry["runs"] if carry else np.empty(0, RUN)
-        self._lanes: dict[str, _Lane] = {}
         self._ledgers: dict[str, Ledger] = {}
-        self._newest_ms: dict[str, int] = dict(carry["newest_ms"]) if carry else {}
-        """The latest fix of every split, wherever it is mined, so that all workers apply the same limit."""
-        for split, objects in (carry["lanes"] if carry else {"": {}}).items():
-            if owns(name, split):
-                self._lanes[split] = _Lane(self._new_miner(objects))
+        self._runs = carry["runs"] if carry else np.empty(0, RUN)
+        self._lanes = {split: self._new_lane(own) for split, own in carry["lanes"].items()} if carry else {}
 
-    def slide(self, fixes: Fixes, end_ms: int) -> None:
-        window = Window(end_ms - self._window_ms, end_ms)
-        forget_ms = window.start_ms - 2 * self._config.trips.gap_ms
-        for split, lane in self._enter(fixes, window, forget_ms).items():
-            self._count(self._lanes[split], lane, window)
-        self._newest_ms = {split: time_ms for split, time_ms in self._newest_ms.items() if time_ms >= forget_ms}
-        for split, known in list(self._lanes.items()):
-            is_reported = split in self._ledgers and self._ledgers[split].reported
-            if split and split not in self._newest_ms and not known.had_points and not is_reported:
+    def slide(self, fixes: Fixes, end_ms: int, admission: Admission) -> None:
+        """Take in a slide's fixes, without mining them yet."""
+        window = self._plan.window_of(self._name, end_ms)
+        for split, entered in self._enter(fixes, window, admission).items():
+            self._count(self._lanes[split], entered, window)
+        for split in self._lanes.keys() - admission.splits:
+            if not self._lanes[split].had_points and not self._has_reported(split):
                 del self._lanes[split]
 
     def events(self, end_ms: int, news: Json) -> list[Event]:
@@ -70,42 +58,40 @@ class Lanes:
 
         `news` about the feed goes into the `slide` event that has no split.
         """
-        window, events = Window(end_ms - self._window_ms, end_ms), []
+        window = self._plan.window_of(self._name, end_ms)
+        events = []
         for split, lane in sorted(self._lanes.items()):
-            if not split or lane.points or lane.had_points or self._ledger(split).reported:
-                changes = self._mine(split)
-                changes.summary |= {} if split else news
-                events += self._ledger(split).close_slide(changes, window, lane.points, self._settings.max_patterns)
-                if not split:
-                    self._flags = {name: events[-1]["properties"][name] for name in ("truncated", "overloaded")}
+            if not split:
+                events += self._mine(split, window, lane.points, news)
+                self._flags = {name: events[-1]["properties"][name] for name in ("truncated", "overloaded")}
+            elif lane.points or lane.had_points or self._has_reported(split):
+                events += self._mine(split, window, lane.points, {})
         return events
 
     def repeat(self, end_ms: int, news: Json) -> list[Event]:
         """The last `slide` event that had no split, with other `news`."""
         if "" not in self._lanes:
             return []
-        window = Window(end_ms - self._window_ms, end_ms)
+        window = self._plan.window_of(self._name, end_ms)
         return [self._ledger("").slide_event(window, self._lanes[""].points, self._flags | news)]
 
     def mine_whole(self, fixes: Fixes, window: Window) -> list[Event]:
         """Every pattern of a log that is taken as one window."""
-        entered, limit = self._enter(fixes, window, window.start_ms), self._settings.max_patterns
-        return [
-            event
-            for split in sorted(self._lanes)
-            for event in self._ledger(split).close_slide(self._mine(split), window, len(entered[split]), limit)
-        ]
+        entered = self._enter(fixes, window, Splits(self._plan, self._name).admit(fixes, window))
+        return [event for split in sorted(entered) for event in self._mine(split, window, len(entered[split]), {})]
 
-    @property
-    def is_at_work(self) -> bool:
-        """Otherwise the whole miner belongs to another engine."""
-        return bool(self._lanes or self._settings.split_by)
+    def empty_window(self) -> None:
+        """Forget every fix, before they are all given again. The next events say what differs from the last."""
+        self._runs = np.empty(0, RUN)
+        self._lanes = {}
+        self._resume({split: Ledger(old.origin, old.seq, old.reported) for split, old in self._ledgers.items()})
 
     def carry(self) -> Json:
-        lanes = {split: dict(lane.miner.carry()) for split, lane in self._lanes.items()}
-        return {"runs": self._runs, "lanes": lanes, "newest_ms": dict(self._newest_ms)}
+        """The state of each object that its later fixes depend on."""
+        return {"runs": self._runs, "lanes": {split: dict(lane.miner.carry()) for split, lane in self._lanes.items()}}
 
     def memory(self) -> Json:
+        """The reported patterns, and what the miners' next choices depend on besides the window."""
         return {
             "kind": self._settings.kind,
             "settings": self._settings.model_dump_json(),
@@ -116,67 +102,64 @@ class Lanes:
 
     def recall(self, memory: Json) -> None:
         """With changed settings the miners start afresh, and the next slide's events say what differs."""
-        self._ledgers = _ledgers(self._name, memory)
-        self._flags = memory.get("flags", {})
-        for split, ledger in self._ledgers.items():
-            if ledger.reported and split not in self._lanes:
-                self._lanes[split] = _Lane(self._new_miner({}))
+        self._resume(_ledgers(self._name, memory))
+        self._flags = memory["flags"]
         # A setting that did not exist when the memory was stored has not been changed.
-        stored, settings = json.loads(memory["settings"]), json.loads(self._settings.model_dump_json())
-        if stored.items() <= settings.items():
+        if json.loads(memory["settings"]).items() <= json.loads(self._settings.model_dump_json()).items():
             for split in memory["miners"].keys() & self._lanes.keys():
                 self._lanes[split].miner.recall(memory["miners"][split])
 
-    def _mine(self, split: str) -> Changes:
+    def _resume(self, ledgers: dict[str, Ledger]) -> None:
+        """A split that has patterns needs a lane, even if only to end them."""
+        self._ledgers = ledgers
+        for split in filter(self._has_reported, ledgers.keys() - self._lanes.keys()):
+            self._lanes[split] = self._new_lane({})
+
+    def _mine(self, split: str, window: Window, points: int, news: Json) -> list[Event]:
         changes = self._lanes[split].miner.mine()
         if not split and self._advice:
             changes.summary["advice"] = self._advice
-        return changes
+        changes.summary |= news
+        return self._ledger(split).close_slide(changes, window, points, self._settings.max_patterns)
 
-    def _new_miner(self, carry: Mapping[str, Records]) -> Miner:
-        if isinstance(self._settings, GroupSettings):
-            return GroupMiner(self._settings, self._config, live=self._live)
-        if isinstance(self._settings, SequenceSettings):
-            from stream_miner.miners.sequences import SequenceMiner  # with shapely and lark, which are heavy
-
-            return SequenceMiner(self._settings, self._config.trips.gap_ms, carry, live=self._live)
-        slide_ms = self._config.window.slide_ms if self._live else None
-        return RouteMiner(self._settings, self._config.trips.gap_ms, carry, slide_ms)
+    def _new_lane(self, carry: Mapping[str, Records]) -> _Lane:
+        plan = self._plan
+        setup = Setup(plan.resources, plan.trips.gap_ms, plan.window.slide_ms, self._live, carry)
+        return _Lane(family_of(self._settings.kind).new_miner(self._settings, setup))
 
     def _ledger(self, split: str) -> Ledger:
         if split not in self._ledgers:
             self._ledgers[split] = Ledger(Origin(self._name, self._settings.kind, split))
         return self._ledgers[split]
 
-    def _enter(self, fixes: Fixes, window: Window, forget_ms: int) -> dict[str, Fixes]:
-        self._runs, chosen = select(self._runs, fixes, self._settings, forget_ms)
-        self._advice = ""
-        room = self._settings.max_splits - len(self._newest_ms.keys() - {""})
-        for split in sorted(chosen.keys() - self._newest_ms.keys() - {""})[max(room, 0) :]:
-            del chosen[split]
-            self._advice = "`split_by` has more values than `max_splits`, and the further ones are not mined; raise it"
-        for split, own in chosen.items():
-            if len(own):
-                self._newest_ms[split] = max(self._newest_ms.get(split, NEVER_MS), int(own.points.time_ms.max()))
-            if split not in self._lanes and self._owns(self._name, split):
-                self._lanes[split] = _Lane(self._new_miner({}))
-        if len(fixes) and not chosen and max(self._newest_ms.values(), default=NEVER_MS) < window.start_ms:
-            self._advice = "no point matches `where`; check its names and values"
+    def _has_reported(self, split: str) -> bool:
+        return split in self._ledgers and bool(self._ledgers[split].reported)
+
+    def _enter(self, fixes: Fixes, window: Window, admission: Admission) -> dict[str, Fixes]:
+        """Give each lane its fixes, which are also returned."""
+        oldest_ms = forget_before_ms(window, self._plan)
+        self._runs, chosen = select(self._runs, fixes, self._settings, admission.splits, oldest_ms)
+        self._advice = admission.advice
+        for split in admission.splits:
+            if split not in self._lanes:
+                self._lanes[split] = self._new_lane({})
         entered = {split: chosen.get(split, NO_FIXES) for split in self._lanes}
         for split, lane in self._lanes.items():
             lane.miner.slide(entered[split], window)
         return entered
 
     def _count(self, lane: _Lane, entered: Fixes, window: Window) -> None:
-        slide_ms = self._config.window.slide_ms
+        slide_ms = self._plan.window.slide_ms
         lane.had_points = lane.points > 0
-        lane.points -= lane.leaving.pop(window.end_ms // slide_ms, 0)
+        while lane.leaving and lane.leaving[0][0] <= window.end_ms:
+            lane.points -= heapq.heappop(lane.leaving)[1]
         if len(entered):
             times_ms = entered.points.time_ms
-            slides = (times_ms[times_ms >= window.start_ms] + self._window_ms) // slide_ms + 1
-            numbers, counts = np.unique(slides, return_counts=True)
-            lane.leaving.update(dict(zip(numbers.tolist(), counts.tolist(), strict=True)))
-            lane.points += len(slides)
+            last_ms = times_ms[times_ms >= window.start_ms] + (window.end_ms - window.start_ms)
+            ends_ms, counts = np.unique(slide_end_ms(last_ms, slide_ms), return_counts=True)
+            for leaving in zip(ends_ms.tolist(), counts.tolist(), strict=True):
+                heapq.heappush(lane.leaving, leaving)
+            lane.points += len(last_ms)
 
 
 def _ledgers(name: str, memory: Json) -> dict[str, Ledger]:
@@ -188,7 +171,8 @@ def _ledgers(name: str, memory: Json) -> dict[str, Ledger]:
 
 def end_miner(name: str, memory: Json, window: Window) -> tuple[list[Event], Json]:
     """End the patterns of a miner that is gone. Also returns the ledgers for one that takes over its name."""
-    ledgers, events = _ledgers(name, memory), []
+    ledgers = _ledgers(name, memory)
+    events = []
     for _, ledger in sorted(ledgers.items()):
         events += ledger.diff(Changes(ended=dict.fromkeys(ledger.reported, Ending("miner_removed"))), window, 1)
     return events, {split: (ledger.seq, {}) for split, ledger in ledgers.items()}

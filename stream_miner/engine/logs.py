@@ -3,14 +3,15 @@
 from collections.abc import Iterable, Iterator
 from typing import Protocol
 
-from stream_miner.config import Config
-from stream_miner.engine.core import Engine, Slide
+from stream_miner.engine.core import Engine
 from stream_miner.engine.lanes import Lanes
 from stream_miner.engine.threads import side_by_side
-from stream_miner.tracks.panes import Mark, Pane
-from stream_miner.tracks.points import FOREVER_MS, Points
-from stream_miner.tracks.trips import Tracks, cut_trips
-from stream_miner.tracks.window import Window, slide_end_ms
+from stream_miner.model.panes import Mark, Pane
+from stream_miner.model.points import FOREVER_MS, Points
+from stream_miner.model.slides import MinedSlide
+from stream_miner.model.window import Window, slide_end_ms
+from stream_miner.plan import Plan
+from stream_miner.track.trips import Tracks, cut_trips
 
 
 class OrderedLog(Protocol):
@@ -48,25 +49,25 @@ def log_span(points: Points, slide_ms: int) -> Window:
     return slides_between(int(points.time_ms[0]), int(points.time_ms[-1]), slide_ms)
 
 
-def mine_points(points: Points, config: Config) -> Slide:
+def mine_points(points: Points, plan: Plan) -> MinedSlide:
     """Every pattern, each as `appeared`, and a `slide` event for each miner and split."""
-    window = log_span(points, config.window.slide_ms)
-    cut = cut_trips(Tracks(), points, config.trips, window.start_ms, FOREVER_MS)
-    miners = [Lanes(config, name, live=False) for name in config.miners]
+    window = log_span(points, plan.window.slide_ms)
+    cut = cut_trips(Tracks(), points, plan.trips, window.start_ms, FOREVER_MS)
+    miners = [Lanes(plan, name, live=False) for name in plan.miners]
     found = side_by_side(lambda miner: miner.mine_whole(cut.fixes, window), miners, len(cut.fixes))
     events = [event for events in found for event in events]
-    return Slide(window.end_ms, events, cut.fixes, cut.rejected, cut.reasons)
+    return MinedSlide(window.end_ms, cut.fixes, cut.rejected, cut.reasons, events=events)
 
 
-def replay_points(points: Points, config: Config) -> Iterator[Slide]:
+def replay_points(points: Points, plan: Plan) -> Iterator[MinedSlide]:
     """The slides that a worker closes when the same points are replayed into Kafka."""
-    return replay_log(WholeLog(points), config)
+    return replay_log(WholeLog(points), plan)
 
 
-def replay_log(log: OrderedLog, config: Config) -> Iterator[Slide]:
+def replay_log(log: OrderedLog, plan: Plan) -> Iterator[MinedSlide]:
     """The slides of `replay_points`, however the batches are cut. Only a batch and the window are held."""
-    engine, span = Engine(config), slides_between(log.first_ms, log.last_ms, config.window.slide_ms)
-    engine.take(Pane(mark=Mark("start", span.start_ms)))
+    engine, span = Engine(plan), slides_between(log.first_ms, log.last_ms, plan.window.slide_ms)
+    engine.tracker.take(Pane(mark=Mark("start", span.start_ms)))
     for points in filter(len, log.batches()):
         # The next batch may hold more points of the last time, whose slide this mark leaves open.
         yield from engine.feed(Pane(points, mark=Mark("slide", int(points.time_ms[-1]))))

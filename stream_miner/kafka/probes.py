@@ -8,7 +8,7 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
 from stream_miner.config.service import WorkerSettings
-from stream_miner.listening import listen
+from stream_miner.sockets import listen
 
 DEFAULT_PORT = 9464
 

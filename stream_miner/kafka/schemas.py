@@ -5,12 +5,12 @@ from pathlib import Path
 
 import orjson
 
-from stream_miner.inputs.verdicts import MAX_TEXT_BYTES
-from stream_miner.kafka.messages import MARK_KEY, MAX_REJECTED_BYTES
-from stream_miner.miners.interface import Json
-from stream_miner.outputs.events import EVENT_VERSION
-from stream_miner.outputs.schema import DIALECT, event_schema, field
-from stream_miner.tracks.reasons import Reason
+from stream_miner.kafka.client.messages import MARK_KEY, MAX_REJECTED_BYTES
+from stream_miner.miners.schema import DIALECT, event_schema, field
+from stream_miner.model.events import EVENT_VERSION
+from stream_miner.model.patterns import Json
+from stream_miner.model.reasons import Reason
+from stream_miner.read.verdicts import MAX_TEXT_BYTES
 
 _POINT = {
     "type": "object",

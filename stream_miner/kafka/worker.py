@@ -6,29 +6,28 @@ import logging
 import signal
 import time
 from contextlib import suppress
-from itertools import cycle
+from itertools import cycle, groupby
 from typing import Any
 
 from aiokafka import TopicPartition
-from aiokafka.admin import AIOKafkaAdminClient, RecordsToDelete
 from aiokafka.errors import KafkaError
 
-from stream_miner.config import Config
 from stream_miner.errors import InputError, ServiceError
-from stream_miner.kafka.application import Application
-from stream_miner.kafka.checking import check_topics
-from stream_miner.kafka.claims import Claim, Shared, Work
-from stream_miner.kafka.clients import connected, patiently
-from stream_miner.kafka.decoding import Decoding
-from stream_miner.kafka.fetches import Fetch
-from stream_miner.kafka.metrics import Metrics
-from stream_miner.kafka.mining import Mining
-from stream_miner.kafka.offsets import Offsets, watching_offsets
-from stream_miner.kafka.pacing import released_group
-from stream_miner.kafka.placement import Placement
+from stream_miner.kafka.client.connections import connection_options, patiently
+from stream_miner.kafka.client.offsets import Offsets, watching_offsets
+from stream_miner.kafka.client.topic_check import check_topics
+from stream_miner.kafka.client.topics import Topics, delete_before, partition_counts, wanted_topics
 from stream_miner.kafka.probes import serving_probes
-from stream_miner.kafka.topics import Topics, partition_counts, wanted_topics
-from stream_miner.tracks.panes import source_name
+from stream_miner.kafka.runtime.application import Application
+from stream_miner.kafka.runtime.fetches import Fetch
+from stream_miner.kafka.stages.back_pressure import released_group
+from stream_miner.kafka.stages.claim import Claim, Shared, Stage
+from stream_miner.kafka.stages.decode import DecodeStage
+from stream_miner.kafka.stages.metrics import Metrics
+from stream_miner.kafka.stages.mine import MineStage
+from stream_miner.kafka.stages.track import TrackStage
+from stream_miner.model.panes import source_name
+from stream_miner.plan import Plan
 
 _LAG_EVERY_S = 2.0
 _OUT_OF_TOUCH_S = 10.0
@@ -39,18 +38,16 @@ log = logging.getLogger("stream_miner.worker")
 
 
 class Worker:
-    def __init__(self, config: Config, counts: dict[str, int], offsets: Offsets, released: Offsets) -> None:
+    def __init__(self, config: Plan, counts: dict[str, int], offsets: Offsets, released: Offsets) -> None:
         topics, metrics = Topics.of(config), Metrics(config.window.slide_ms)
-        placement = Placement(config, counts[topics.panes])
-        self._shared = Shared(
-            config, topics, counts, metrics, placement, offsets, released, self._rewind, self._delete_before
-        )
+        self._shared = Shared(config, topics, counts, metrics, offsets, released, self._rewind, self._delete_before)
         self._claims: dict[TopicPartition, Claim] = {}
-        self._works: dict[TopicPartition, Work] = {}
+        self._stages: dict[TopicPartition, Stage] = {}
         self._is_assigned = False
         self._in_touch_s = self._rebalanced_s = time.monotonic()
         self._ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._app = Application(config, self._has_room, self._offer)
+        agents = {"decode": list(config.input_topics), "track": [topics.panes], "mine": [topics.lanes]}
+        self._app = Application(config, connection_options(config), agents, self._has_room, self._offer)
         self._app.on_partitions_assigned.connect(self._assigned)
         self._app.on_partitions_revoked.connect(self._revoked)
         metrics.ready.set_function(lambda: self._unready() is None)
@@ -89,24 +86,29 @@ class Worker:
         await self._app.stop()
 
     async def _assigned(self, app: Any, assigned: set[Any], **_: Any) -> None:
-        shared, partitions = self._shared, sorted(TopicPartition(*partition) for partition in assigned)
+        shared = self._shared
         await self._revoked(app, set())  # Faust skips it for a worker that the group dropped
-        shared.counts.update(await patiently(lambda: partition_counts(shared.config, *shared.config.input_topics)))
+        growing = [*shared.config.input_topics, shared.topics.lanes]
+        shared.counts.update(await patiently(lambda: partition_counts(shared.config, *growing)))
         if self._ended.done():
             return
-        for partition in self._works.keys() - set(partitions):
-            del self._works[partition]
+        partitions = sorted(filter(self._is_in_use, (TopicPartition(*partition) for partition in assigned)))
+        for partition in self._stages.keys() - set(partitions):
+            del self._stages[partition]
             shared.metrics.forget(partition)
         for partition in partitions:
-            if partition not in self._works:
-                self._works[partition] = (Mining if partition.topic == shared.topics.panes else Decoding)(
-                    shared, partition
-                )
-        self._claims = {partition: Claim(shared, partition, self._works[partition]) for partition in partitions}
+            if partition not in self._stages:
+                stage = {shared.topics.panes: TrackStage, shared.topics.lanes: MineStage}.get(partition.topic)
+                self._stages[partition] = (stage or DecodeStage)(shared, partition)
+        self._claims = {partition: Claim(shared, partition, self._stages[partition]) for partition in partitions}
         for claim in self._claims.values():
             claim.task.add_done_callback(self._end_on_failure)
         self._is_assigned = True
-        log.info("working on %s", ", ".join(source_name(*partition) for partition in partitions) or "nothing yet")
+        log.info("working on %s", _listed(partitions) or "nothing yet")
+
+    def _is_in_use(self, partition: TopicPartition) -> bool:
+        """Panes go to one partition, however many their topic has."""
+        return bool(partition.topic != self._shared.topics.panes or partition.partition == 0)
 
     async def _revoked(self, app: Any, revoked: set[Any], **_: Any) -> None:
         """Every rebalance takes all partitions away. Let the transactions that are under way finish."""
@@ -131,10 +133,9 @@ class Worker:
 
     async def _delete_before(self, partition: TopicPartition, offset: int) -> None:
         try:
-            async with connected(AIOKafkaAdminClient, self._shared.config) as admin:
-                await admin.delete_records({partition: RecordsToDelete(offset)})
+            await delete_before(self._shared.config, {partition: offset})
         except (KafkaError, ServiceError) as error:
-            log.warning("old panes of %s were not deleted, which costs only disk: %s", source_name(*partition), error)
+            log.warning("old records of %s were not deleted, which costs only disk: %s", source_name(*partition), error)
 
     async def _watch_lag(self) -> None:
         shared = self._shared
@@ -156,7 +157,7 @@ class Worker:
         stalled = [source_name(*partition) for partition, claim in self._claims.items() if claim.progress_s < oldest_s]
         if stalled:
             return f"no progress on {', '.join(stalled)}"
-        return next(filter(None, (claim.work.problem() for claim in self._claims.values())), None)
+        return next(filter(None, (claim.stage.problem() for claim in self._claims.values())), None)
 
     def _unready(self) -> str | None:
         if self._ended.done():
@@ -169,6 +170,15 @@ class Worker:
         return f"restoring {', '.join(restoring)}" if restoring else self._unhealthy()
 
 
+def _listed(partitions: list[TopicPartition]) -> str:
+    """
+    >>> _listed([TopicPartition("lanes", 0), TopicPartition("lanes", 2), TopicPartition("points", 1)])
+    'lanes/0,2 and points/1'
+    """
+    by_topic = groupby(partitions, lambda partition: partition.topic)
+    return " and ".join(f"{topic}/{','.join(str(one.partition) for one in own)}" for topic, own in by_topic)
+
+
 async def _collect_garbage() -> None:
     """Python collects after so many objects, however large. The Kafka clients' cycles hold whole fetches."""
     for generation in cycle((1, 1, 1, 1, 1, 2)):  # the oldest has all the patterns, and is slow to look through
@@ -176,7 +186,7 @@ async def _collect_garbage() -> None:
         gc.collect(generation)
 
 
-async def run_worker(config: Config) -> None:
+async def run_worker(config: Plan) -> None:
     """Until SIGINT or SIGTERM."""
     for problem in await check_topics(config):
         if problem.fatal:

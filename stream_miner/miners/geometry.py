@@ -3,7 +3,7 @@
 import math
 from itertools import pairwise
 
-from stream_miner.miners.interface import Json
+from stream_miner.model.patterns import Json
 
 type Position = list[float]
 

@@ -4,11 +4,11 @@ from typing import Literal
 
 import numpy as np
 
-from stream_miner.kernels import Ints, Records, plain
-from stream_miner.tracks.points import NO_TRIP, Fixes
-from stream_miner.tracks.texts import Texts
-from stream_miner.tracks.trips import trip_keys
-from stream_miner.tracks.window import format_time
+from stream_miner.arrays import Ints, Records, plain
+from stream_miner.model.points import NO_TRIP, Fixes
+from stream_miner.model.texts import Texts
+from stream_miner.model.window import format_time
+from stream_miner.track.trips import trip_keys
 
 type MemberKind = Literal["object", "trip"]
 

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from stream_miner.kernels import Flags, Ints, Records, grown, leaf, probe, rehashed
-from stream_miner.tracks.texts import Texts
+from stream_miner.arrays import Flags, Ints, Records, grown
+from stream_miner.jit.decorators import leaf
+from stream_miner.jit.hash_table import probe, rehashed
+from stream_miner.model.texts import Texts
 
 
 class Numbering:

@@ -7,10 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from lark import Token
 
-from stream_miner.config import Config
-from stream_miner.config.miners import SequenceSettings
-from stream_miner.errors import InputError
-from stream_miner.kernels import Floats, Ints, Records
+from stream_miner.arrays import Floats, Ints, Records
+from stream_miner.config.resources import Resources
 from stream_miner.query.automaton import bound_before, fewest_stops, positions_of
 from stream_miner.query.functions import answers, bind
 from stream_miner.query.syntax import Mistake, Node, known, parse
@@ -26,7 +24,7 @@ from stream_miner.query.values import (
     time_literal,
 )
 from stream_miner.spaces.interface import SHAPES_LOCK
-from stream_miner.spaces.places import Places, make_places
+from stream_miner.spaces.places import Places
 
 MAX_VARIABLES = 4
 TWO_OR_MORE = "[].[]+"
@@ -75,12 +73,19 @@ class _Terms:
         return failed, held
 
 
+class QuerySettings(NamedTuple):
+    text: str | None
+    """Without one, every sequence of two or more stops matches."""
+    max_stops: int
+    short_distance_m: float
+
+
 class Query:
-    def __init__(self, program: Node, places: Places, settings: SequenceSettings, config: Config) -> None:
+    def __init__(self, program: Node, places: Places, settings: QuerySettings, resources: Resources) -> None:
         self.places = places
-        self._config = config
+        self._resources = resources
         self._short_distance_m = settings.short_distance_m
-        self._tables = Tables(config)
+        self._tables = Tables(resources)
         self._of_place, self._of_time = _Terms(), _Terms()
         self._uses: list[tuple[int, Token, str]] = []
         for table in program.children[:-1]:
@@ -127,7 +132,7 @@ class Query:
     def _time(self, ts_ms: int, tf_ms: int) -> tuple[int, list[float]]:
         with SHAPES_LOCK:  # users' functions need not be safe for threads either
             return self._of_time.judge(
-                lambda name: time_attribute(name, ts_ms, tf_ms, self._config.zone), len(self._uses)
+                lambda name: time_attribute(name, ts_ms, tf_ms, self._resources.zone), len(self._uses)
             )
 
     def _add_test(
@@ -141,7 +146,9 @@ class Query:
         terms = self._of_time if name in TIME_ATTRIBUTES else self._of_place
         if term not in terms.numbers:
             terms.numbers[term] = len(terms.terms)
-            call = None if isinstance(term, Token) else bind(term, self._tables, self._config, self._short_distance_m)
+            call = (
+                None if isinstance(term, Token) else bind(term, self._tables, self._resources, self._short_distance_m)
+            )
             terms.terms.append((name, call))
         operator, is_variable = operator_of(symbol) if symbol else "=", other is not None and other.type == "VARIABLE"
         value: Any = "true" if other is None else literal(other)
@@ -153,7 +160,7 @@ class Query:
                 value = known(other, possible, "result")
         elif other is not None:
             if name in TIME_ATTRIBUTES:
-                value = time_literal(name, other, self._config.zone)
+                value = time_literal(name, other, self._resources.zone)
             elif name in ("ID", "categoryName") and operator == "=" and (values := self.places.values(name)):
                 value = known(other, values, name)
         terms.tests.append(_Test(state, terms.numbers[term], operator, value, is_variable))
@@ -172,13 +179,9 @@ class Query:
         return np.array(rows, np.int64).reshape(-1, 3)
 
 
-def compile_query(text: str | None, settings: SequenceSettings, config: Config) -> Query:
-    """Without a text, every sequence of two or more stops matches."""
-    places = settings.compiled.places if settings.compiled else make_places(settings, config)
-    text = TWO_OR_MORE if text is None else text
-    if settings.level not in places.names - {"geom"}:
-        raise InputError(f"`level` must be one of {', '.join(sorted(places.names - {'geom'}))}")
+def compile_query(settings: QuerySettings, places: Places, resources: Resources) -> Query:
+    text = TWO_OR_MORE if settings.text is None else settings.text
     try:
-        return Query(parse(text), places, settings, config)
+        return Query(parse(text), places, settings, resources)
     except Mistake as mistake:
         raise mistake.shown(text) from None

@@ -5,16 +5,16 @@ from collections.abc import Iterable
 
 from lark import Token
 
-from stream_miner.config.cubes import CubeSettings
+from stream_miner.config.resources import Cube
 from stream_miner.query.syntax import Mistake, Node, known, text_of
 from stream_miner.query.values import OPERATORS, operator_of
 
 
-def select_members(query: Node, cubes: dict[str, CubeSettings]) -> tuple[CubeSettings, set[str]]:
+def select_members(query: Node, cubes: dict[str, Cube]) -> tuple[Cube, set[str]]:
     chosen, name, *slices = query.children
     cube = cubes[known(name, cubes, "cube")]
     dimension, level = (chosen.children[0] if chosen.data == "filter" else chosen).children
-    levels = cube.dimensions[known(dimension, cube.dimensions, "dimension")]
+    levels = cube.settings.dimensions[known(dimension, cube.settings.dimensions, "dimension")]
     members = cube.facts[levels[known(level, levels, "level")]]
     rows: Iterable[int] = range(len(members))
     by_dimension = defaultdict(list)
@@ -28,17 +28,17 @@ def select_members(query: Node, cubes: dict[str, CubeSettings]) -> tuple[CubeSet
     known(path.children[0], ["Measures"], "dimension")
     if len(path.children) > 2:
         raise Mistake(path.children[2], "a measure is [Measures].[NAME]")
-    measure = cube.facts[cube.measures[known(path.children[1], cube.measures, "measure")]]
+    measure = cube.facts[cube.settings.measures[known(path.children[1], cube.settings.measures, "measure")]]
     sums: dict[str, float] = defaultdict(float, dict.fromkeys(members, 0.0))
     for row in rows:
         sums[members[row]] += measure[row]
     return cube, {member for member, total in sums.items() if OPERATORS[operator_of(symbol)](total, float(limit))}
 
 
-def _slice(cube: CubeSettings, path: Node) -> list[tuple[str, str]]:
+def _slice(cube: Cube, path: Node) -> list[tuple[str, str]]:
     """The column and member of each step. A step may skip levels, or name the level of the next."""
     steps: list[Token] = path.children[1:]
-    levels = list(cube.dimensions[known(path.children[0], cube.dimensions, "dimension")].items())
+    levels = list(cube.settings.dimensions[known(path.children[0], cube.settings.dimensions, "dimension")].items())
     found = []
     for step in steps:
         names = [name for name, _ in levels]

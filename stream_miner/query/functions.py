@@ -10,8 +10,8 @@ import shapely
 from lark import Token
 from pyproj import Geod
 
-from stream_miner.config import Config
 from stream_miner.config.layers import as_text
+from stream_miner.config.resources import Resources
 from stream_miner.config.units import parse_distance_m
 from stream_miner.errors import InputError
 from stream_miner.query.syntax import Mistake, Node, known, text_of
@@ -58,7 +58,7 @@ def register(name: str, function: Callable[..., Any]) -> None:
     _registered[name] = function
 
 
-def bind(call: Node, tables: Tables, config: Config, short_distance_m: float) -> Callable[[Any], Any]:
+def bind(call: Node, tables: Tables, resources: Resources, short_distance_m: float) -> Callable[[Any], Any]:
     """The call as a function of its attribute's value alone."""
     token, attribute, *arguments = call.children
     name = known(token, {*_SIGNATURES, *_registered}, "function")
@@ -70,11 +70,11 @@ def bind(call: Node, tables: Tables, config: Config, short_distance_m: float) ->
     if are_literals != ["." not in part for part in wanted[1:]] or (attribute == "geom") != (wanted[0] == "geom"):
         raise Mistake(token, f"write it as {name}({_SIGNATURES[name]})")
     if name == "rollup":
-        return _rollup(attribute, arguments[0], arguments[1], config)
+        return _rollup(attribute, arguments[0], arguments[1], resources)
     if name == "compares":
         timed = attribute in TIME_ATTRIBUTES
         return partial(
-            _compares, time_literal(attribute, arguments[0], config.zone) if timed else literal(arguments[0])
+            _compares, time_literal(attribute, arguments[0], resources.zone) if timed else literal(arguments[0])
         )
     if not is_geometry(shapes := tables.column(arguments[0])):
         raise Mistake(arguments[0], f"{name} needs a column of geometries, such as the_geom")
@@ -110,14 +110,14 @@ def _compares(other: Any, value: Any) -> str | None:
     return next((answer for symbol, answer in answers.items() if compare(value, symbol, other)), None)
 
 
-def _rollup(attribute: Token, level: Token, dimension: Token, config: Config) -> Callable[[Any], Any]:
+def _rollup(attribute: Token, level: Token, dimension: Token, resources: Resources) -> Callable[[Any], Any]:
     if attribute in TIME_ATTRIBUTES and attribute != "duration":
         known(dimension, ["Time"], "dimension of time")
         levels: Any = {"": _OF_A_TIME | _OF_A_DATE, "_time": _OF_A_TIME, "_date": _OF_A_DATE}[attribute[2:]]
         return levels[known(level, levels, f"level of {attribute}")]  # type: ignore[no-any-return]
-    cubes = {name: cube for cube in config.cubes.values() for name in cube.dimensions}
+    cubes = {name: cube for cube in resources.cubes.values() for name in cube.settings.dimensions}
     cube = cubes[known(dimension, cubes, "dimension")]
-    columns = cube.dimensions[text_of(dimension)]
+    columns = cube.settings.dimensions[text_of(dimension)]
     depth = list(columns).index(known(level, columns, "level"))
     ancestors = cube.facts[columns[text_of(level)]]
     below = list(columns.values())[depth:]

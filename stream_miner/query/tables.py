@@ -6,9 +6,9 @@ import numpy as np
 import shapely
 from lark import Token
 
-from stream_miner.config import Config
+from stream_miner.arrays import Flags, Ints
 from stream_miner.config.layers import as_text
-from stream_miner.kernels import Flags, Ints
+from stream_miner.config.resources import Resources
 from stream_miner.query.cubes import select_members
 from stream_miner.query.syntax import Mistake, Node, known
 from stream_miner.query.values import compare, literal, operator_of
@@ -33,11 +33,10 @@ def is_geometry(values: Any) -> bool:
 class Tables:
     """The configured layers, and the tables that a query has defined so far."""
 
-    def __init__(self, config: Config) -> None:
-        self._cubes = config.cubes
+    def __init__(self, resources: Resources) -> None:
+        self._cubes = resources.cubes
         self._tables: dict[str, Table] = {}
-        for name, settings in config.layers.items():
-            layer = settings.content
+        for name, layer in resources.layers.items():
             columns = {**layer.attributes, "ID": layer.ids, **dict.fromkeys(("the_geom", "geom"), layer.geometries)}
             self._tables[name] = {
                 column: np.fromiter(values, object, len(values)) for column, values in columns.items()
@@ -132,9 +131,12 @@ class Tables:
 
     def _is_member(self, name: Token, query: Node, rows: _Rows) -> Flags:
         cube, members = select_members(query, self._cubes)
-        table, key = self._tables[name], cube.keys.get(name, "ID")
+        table, key = self._tables[name], cube.settings.keys.get(name, "ID")
         every = {
-            value for levels in cube.dimensions.values() for column in levels.values() for value in cube.facts[column]
+            value
+            for levels in cube.settings.dimensions.values()
+            for column in levels.values()
+            for value in cube.facts[column]
         }
         if every.isdisjoint(map(as_text, table.get(key, ()))):
             raise Mistake(

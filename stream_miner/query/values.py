@@ -11,8 +11,8 @@ from lark import Token
 
 from stream_miner.config.layers import as_text
 from stream_miner.config.units import parse_duration_ms
+from stream_miner.model.texts import text_key
 from stream_miner.query.syntax import Mistake, text_of
-from stream_miner.tracks.texts import text_key
 
 OPERATORS = {
     "=": operator.eq,

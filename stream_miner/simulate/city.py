@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 from pyproj import Geod
 
-from stream_miner.kernels import Floats
+from stream_miner.arrays import Floats
 from stream_miner.simulate.roads import Roads, Segments, connected_roads, joined_at_crossings, segments_of
 
 _RING_KMH, _AVENUE_KMH, _COLLECTOR_KMH, _STREET_KMH = 65, 50, 42, 30
@@ -44,8 +44,8 @@ def build_city(width_m: float, centre: tuple[float, float], random: np.random.Ge
         _STREET_KMH: [_streets(area, radius_m, random) for area, _ in districts],
     }
     lines = np.array([line for group in classes.values() for line in group], object)
-    speed_ms = np.repeat([kmh / 3.6 for kmh in classes], [len(group) for group in classes.values()])
-    segments = joined_at_crossings(segments_of(lines, speed_ms, np.zeros(len(lines), np.bool_)))
+    speed_mps = np.repeat([kmh / 3.6 for kmh in classes], [len(group) for group in classes.values()])
+    segments = joined_at_crossings(segments_of(lines, speed_mps, np.zeros(len(lines), np.bool_)))
     return connected_roads(_on_earth(_thinned(segments, radius_m, random), centre, random))
 
 
@@ -132,7 +132,7 @@ def _thinned(segments: Segments, radius_m: float, random: np.random.Generator) -
     """Without some of the streets, and more of them towards the edge, where the city frays. Stubs go too."""
     out = np.hypot(*segments.start.T) / radius_m
     long = np.hypot(*(segments.end - segments.start).T) > 40
-    dropped = long & (segments.speed_ms == _STREET_KMH / 3.6) & (random.random(len(out)) < 0.06 + 0.22 * out**3)
+    dropped = long & (segments.speed_mps == _STREET_KMH / 3.6) & (random.random(len(out)) < 0.06 + 0.22 * out**3)
     ends = np.concatenate((segments.start, segments.end)) @ np.array([1, 1j])
     _, nodes, degree = np.unique(ends, return_inverse=True, return_counts=True)
     stub = ~long & (degree[nodes].reshape(2, -1).min(axis=0) == 1)

@@ -14,7 +14,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_miner.kernels import Floats, Ints, Record, Records, inline, leaf, mix
+from stream_miner.arrays import Floats, Ints, Record, Records
+from stream_miner.jit.bits import mix
+from stream_miner.jit.decorators import inline, leaf
 from stream_miner.simulate.roads import Roads
 
 NONE = -1

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from stream_miner.model.points import Points
+from stream_miner.model.texts import TextColumn
 from stream_miner.simulate.simulation import Simulation
-from stream_miner.tracks.clock import DAY_MS
-from stream_miner.tracks.points import Points
-from stream_miner.tracks.texts import TextColumn
+from stream_miner.track.clock import DAY_MS
 
 _YEAR_2099_MS = 47_117 * DAY_MS
 _GPS_ROLLOVER_MS = 1024 * 7 * DAY_MS

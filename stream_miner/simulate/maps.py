@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from stream_miner.config.layers import Layer, LayerSettings, as_text
+from stream_miner.config.layers import LayerSettings, as_text
+from stream_miner.config.resources import Layer
 from stream_miner.errors import InputError
+from stream_miner.model.geodesy import geocentric
 from stream_miner.simulate.roads import Roads, Segments, connected_roads, joined_at_crossings, segments_of
-from stream_miner.tracks.geodesy import geocentric
 
 _CLASS_KMH = {
     "motorway": 100,
@@ -30,7 +31,7 @@ _USED = ("highway", "fclass", "oneway", "junction", "maxspeed", "access", "motor
 
 
 def read_roads(path: Path) -> Layer:
-    from stream_miner.inputs.layers import read_layer
+    from stream_miner.read.layers import read_layer
 
     layer = "lines" if path.suffix.lower() in (".pbf", ".osm") else None
     try:
@@ -66,15 +67,15 @@ def _has_junctions(segments: Segments) -> bool:
 def _drivable(layer: Layer) -> Segments:
     columns = {name.lower(): values for name, values in layer.attributes.items() if name.lower() in _USED}
     classed = any(as_text(value) for name in ("highway", "fclass") for value in columns.get(name, ()))
-    speed_ms, direction = np.zeros((2, len(layer.ids)))
+    speed_mps, direction = np.zeros((2, len(layer.ids)))
     for row in np.flatnonzero(np.isin(shapely.get_type_id(layer.geometries), (1, 2, 5))).tolist():
         tags = {name: text for name, values in columns.items() if (text := as_text(values[row]).lower())}
         tags.update(_TAG.findall(tags.get("other_tags", "")))
-        speed_ms[row], direction[row] = _speed_kmh(tags, classed) / 3.6, _direction(tags)
-    if not (kept := speed_ms > 0).any():
+        speed_mps[row], direction[row] = _speed_kmh(tags, classed) / 3.6, _direction(tags)
+    if not (kept := speed_mps > 0).any():
         raise InputError("it has no lines that a vehicle may drive on")
     lines = np.where(direction < 0, shapely.reverse(layer.geometries), layer.geometries)
-    return segments_of(lines[kept], speed_ms[kept], direction[kept] != 0)
+    return segments_of(lines[kept], speed_mps[kept], direction[kept] != 0)
 
 
 def _speed_kmh(tags: dict[str, str], classed: bool) -> float:

@@ -7,9 +7,10 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from stream_miner.arrays import Flags, Floats, Ints
 from stream_miner.errors import InputError
-from stream_miner.kernels import Flags, Floats, Ints, kernel
-from stream_miner.tracks.geodesy import geocentric
+from stream_miner.jit.decorators import kernel
+from stream_miner.model.geodesy import geocentric
 
 MAX_NODES = 500_000
 _MIN_NODES = 8
@@ -21,11 +22,11 @@ class Segments(NamedTuple):
 
     start: Floats
     end: Floats
-    speed_ms: Floats
+    speed_mps: Floats
     one_way: Flags
 
     def where(self, rows: Ints | Flags) -> Segments:
-        return Segments(self.start[rows], self.end[rows], self.speed_ms[rows], self.one_way[rows])
+        return Segments(self.start[rows], self.end[rows], self.speed_mps[rows], self.one_way[rows])
 
     def shapes(self) -> NDArray[np.object_]:
         return np.asarray(shapely.linestrings(np.stack((self.start, self.end), axis=1)))
@@ -44,12 +45,12 @@ class Roads(NamedTuple):
     """With no traffic."""
 
 
-def segments_of(lines: NDArray[np.object_], speed_ms: Floats, one_way: Flags) -> Segments:
+def segments_of(lines: NDArray[np.object_], speed_mps: Floats, one_way: Flags) -> Segments:
     """The segments of linear geometries, each with its geometry's speed and direction."""
     parts, owners = shapely.get_parts(lines, return_index=True)
     vertices, part = shapely.get_coordinates(parts, return_index=True)
     rows = np.flatnonzero((part[1:] == part[:-1]) & (vertices[1:] != vertices[:-1]).any(axis=1))
-    return Segments(vertices[rows], vertices[rows + 1], speed_ms[owners[part[rows]]], one_way[owners[part[rows]]])
+    return Segments(vertices[rows], vertices[rows + 1], speed_mps[owners[part[rows]]], one_way[owners[part[rows]]])
 
 
 def joined_at_crossings(segments: Segments) -> Segments:
@@ -81,21 +82,21 @@ def connected_roads(segments: Segments) -> Roads:
     start, end = np.split(nodes, 2)
     forward, back = start != end, (start != end) & ~segments.one_way
     source, target = np.concatenate((start[forward], end[back])), np.concatenate((end[forward], start[back]))
-    speed_ms = np.concatenate((segments.speed_ms[forward], segments.speed_ms[back]))
-    kept = _main_part(_graph(places.real, places.imag, source, target, speed_ms))
+    speed_mps = np.concatenate((segments.speed_mps[forward], segments.speed_mps[back]))
+    kept = _main_part(_graph(places.real, places.imag, source, target, speed_mps))
     if kept.sum() < _MIN_NODES:
         raise InputError(f"fewer than {_MIN_NODES} of its roads' vertices can be reached from each other")
     edges, renumbered = kept[source] & kept[target], np.cumsum(kept) - 1
     source, target = renumbered[source[edges]], renumbered[target[edges]]
-    return _graph(places.real[kept], places.imag[kept], source, target, speed_ms[edges])
+    return _graph(places.real[kept], places.imag[kept], source, target, speed_mps[edges])
 
 
-def _graph(lon: Floats, lat: Floats, source: Ints, target: Ints, speed_ms: Floats) -> Roads:
+def _graph(lon: Floats, lat: Floats, source: Ints, target: Ints, speed_mps: Floats) -> Roads:
     order = np.argsort(source, kind="stable")
     source, target, xyz = source[order], target[order], np.column_stack(geocentric(lat, lon))
     length_m = np.linalg.norm(xyz[source] - xyz[target], axis=1)
     first = np.searchsorted(source, np.arange(len(lon) + 1))
-    return Roads(lon.copy(), lat.copy(), first, source, target, length_m, length_m / speed_ms[order])
+    return Roads(lon.copy(), lat.copy(), first, source, target, length_m, length_m / speed_mps[order])
 
 
 def _main_part(roads: Roads) -> Flags:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stream_miner.config.layers import Layer
+from stream_miner.config.resources import Layer
 from stream_miner.errors import InputError
-from stream_miner.tracks.clock import DAY_MS
+from stream_miner.track.clock import DAY_MS
 
 MAX_CONVOYS, MAX_VEHICLE_HOURS = 1000, 10_000_000
 _LIMITS = {

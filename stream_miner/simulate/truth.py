@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from stream_miner.kernels import Floats
-from stream_miner.miners.interface import Json
-from stream_miner.tracks.window import format_time
+from stream_miner.arrays import Floats
+from stream_miner.model.patterns import Json
+from stream_miner.model.window import format_time
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from stream_miner.config import Config
+from stream_miner.config.resources import Resources
 from stream_miner.config.tessellation import SpaceSpec
 
 if TYPE_CHECKING:
     from stream_miner.spaces.interface import Space
 
 
-def make_space(spec: SpaceSpec, config: Config) -> Space:
+def make_space(spec: SpaceSpec, resources: Resources) -> Space:
     if spec.kind == "h3":
         from stream_miner.spaces.hexagons import Hexagons
 
@@ -20,4 +20,4 @@ def make_space(spec: SpaceSpec, config: Config) -> Space:
         return MetreGrid(spec.size)
     from stream_miner.spaces.polygons import polygons_of
 
-    return polygons_of(config.layers[spec.layer].content)
+    return polygons_of(resources.layers[spec.layer])

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import shapely
 
-from stream_miner.kernels import Floats, Ints, counted_off
+from stream_miner.arrays import Floats, Ints, counted_off
+from stream_miner.model.geodesy import EQUATOR_M, UPRIGHT
 from stream_miner.spaces.interface import Pieces, between_cuts
-from stream_miner.tracks.geodesy import EQUATOR_M, UPRIGHT
-from stream_miner.tracks.legs import Legs
+from stream_miner.track.legs import Legs
 
 _MERIDIAN_M = 20_003_931.5
 

@@ -8,9 +8,10 @@ import numpy as np
 import shapely
 from h3.api import basic_int as h3
 
-from stream_miner.kernels import Floats, Ints, leaf
+from stream_miner.arrays import Floats, Ints
+from stream_miner.jit.decorators import leaf
 from stream_miner.spaces.interface import Pieces
-from stream_miner.tracks.legs import Legs
+from stream_miner.track.legs import Legs
 
 _MOST_EDGES = 10
 _STEP = 0.2 / 6_371_000

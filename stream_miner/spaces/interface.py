@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from stream_miner.kernels import Floats, Ints
-from stream_miner.tracks.legs import Legs
+from stream_miner.arrays import Floats, Ints
+from stream_miner.track.legs import Legs
 
 SHAPES_LOCK = RLock()
 """Miners run side by side, and a prepared GEOS geometry must be used by one thread at a time."""

@@ -6,9 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 
-from stream_miner.kernels import Floats, Ints, home_row, inline, kernel, leaf, mix, prefetch, probe
-from stream_miner.tracks.geodesy import geocentric
-from stream_miner.tracks.legs import Legs
+from stream_miner.arrays import Floats, Ints
+from stream_miner.jit.bits import mix
+from stream_miner.jit.decorators import inline, kernel, leaf
+from stream_miner.jit.hash_table import home_row, probe
+from stream_miner.jit.prefetch import prefetch
+from stream_miner.model.geodesy import geocentric
+from stream_miner.track.legs import Legs
 
 _MOST_PIECES = 1_000_000
 _PRECISION_M = 0.5

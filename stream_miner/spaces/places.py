@@ -5,17 +5,15 @@ from typing import Any, Protocol
 import numpy as np
 import shapely
 
-from stream_miner.config import Config
-from stream_miner.config.layers import Layer, as_text
-from stream_miner.config.miners import SequenceSettings
-from stream_miner.kernels import Floats, Ints
-from stream_miner.spaces import make_space
+from stream_miner.arrays import Floats, Ints
+from stream_miner.config.layers import as_text
+from stream_miner.config.resources import Layer
+from stream_miner.model.geodesy import geocentric
+from stream_miner.model.texts import text_key
 from stream_miner.spaces.interface import Pieces, Space, between_cuts
 from stream_miner.spaces.nearby import Nearby
 from stream_miner.spaces.polygons import Polygons
-from stream_miner.tracks.geodesy import geocentric
-from stream_miner.tracks.legs import Legs
-from stream_miner.tracks.texts import text_key
+from stream_miner.track.legs import Legs
 
 type Geocentric = tuple[Floats, Floats, Floats]
 
@@ -39,12 +37,6 @@ class Places(Protocol):
         """Every value of an attribute, if they can be listed."""
 
     def __contains__(self, place: int) -> bool: ...
-
-
-def make_places(settings: SequenceSettings, config: Config) -> Places:
-    if cells := settings.cells:
-        return CellPlaces(make_space(cells, config), cells.kind)
-    return LayerPlaces({name: config.layers[name].content for name in settings.places}, settings.radius_m)
 
 
 class CellPlaces:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import shapely
 
-from stream_miner.config.layers import Layer
-from stream_miner.kernels import Floats, Ints
+from stream_miner.arrays import Floats, Ints
+from stream_miner.config.resources import Layer
 from stream_miner.spaces.interface import SHAPES_LOCK, Pieces, between_cuts
-from stream_miner.tracks.legs import Legs
+from stream_miner.track.legs import Legs
 
 _TOUCHING_DEGREES = 1e-6
 """About 10 cm: neighbours' borders are seldom digitised to meet exactly."""

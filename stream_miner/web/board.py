@@ -14,11 +14,11 @@ from typing import Literal
 import numpy as np
 import orjson
 
-from stream_miner.config import Config
-from stream_miner.miners.interface import Json
-from stream_miner.outputs.events import Event
-from stream_miner.tracks.points import NEVER_MS, Points
-from stream_miner.tracks.window import Window
+from stream_miner.model.events import Event
+from stream_miner.model.patterns import Json
+from stream_miner.model.points import NEVER_MS, Points
+from stream_miner.model.window import Window
+from stream_miner.plan import Plan
 from stream_miner.web.fleet import SHOWN_FOR_MS, Fleet, Traces
 from stream_miner.web.history import History
 from stream_miner.web.items import Items, named_places
@@ -61,7 +61,7 @@ class Board:
         """The messages of which only the latest matters, by type."""
         self._notify("about", mode=mode)
 
-    def configure(self, config: Config, span: Window | None = None, step_s: float = 1.0) -> None:
+    def configure(self, config: Plan, span: Window | None = None, step_s: float = 1.0) -> None:
         """Before any event. `span` is the time that a replay will cover, and `step_s` how long each slide is shown."""
         self._items = Items(config)
         miners = [{"name": name, "kind": miner.kind} for name, miner in config.miners.items()]

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import orjson
 
-from stream_miner.kernels import Ints
-from stream_miner.tracks.points import NO_POINTS, Points
+from stream_miner.arrays import Ints
+from stream_miner.model.points import NO_POINTS, Points
 
 UNITS_A_DEGREE = 100_000
 """Positions go to the page as whole numbers, of about a metre."""

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 
 import orjson
 
-from stream_miner.config import Config
 from stream_miner.config.layers import as_text
-from stream_miner.config.miners import SequenceSettings
-from stream_miner.miners.interface import Json
-from stream_miner.outputs.attractiveness import Attractiveness
-from stream_miner.outputs.events import Event, apply_event
-from stream_miner.tracks.texts import text_key
+from stream_miner.miners.sequences.settings import SequenceSettings
+from stream_miner.model.events import Event, apply_event
+from stream_miner.model.patterns import Json
+from stream_miner.model.texts import text_key
+from stream_miner.plan import Plan
+from stream_miner.write.attractiveness import Attractiveness
 
 _LEFT_OUT = {"tiles", "seq", "version", "window_start", "window_end", "event", "reason"}
 _NAME_COLUMNS = ("name", "title", "label")
@@ -21,7 +21,7 @@ _MOST_PLACES, _MOST_MEMBERS = 2000, 1000
 class Items:
     """Gathers the changes of the step that is under way."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Plan) -> None:
         self._config = config
         self._changed: dict[str, bytes] = {}
         self._ended: dict[str, bytes] = {}
@@ -69,7 +69,7 @@ class Items:
             item["members"] = item["members"][:_MOST_MEMBERS]
         miner = self._config.miners.get(properties["miner"])
         if isinstance(miner, SequenceSettings) and "places" in properties and miner.level == "ID":
-            item["names"] = [_place_name(miner, place) for place in properties["places"]]
+            item["names"] = [_place_name(miner, place, self._config) for place in properties["places"]]
         return {**item, "item": "pattern", "geometry": event["geometry"]}
 
     def _shade(self) -> None:
@@ -89,11 +89,13 @@ class Items:
             self._end(key, "empty")
 
 
-def _place_name(miner: SequenceSettings, place: str) -> str:
+def _place_name(miner: SequenceSettings, place: str, config: Plan) -> str:
     if miner.cells:
         # An H3 index is mostly a prefix that its neighbours share, and then padding.
         return f"Cell {place.rstrip('f')[-4:] if miner.cells.kind == 'h3' else place}"
-    places, key = miner.compiled.places, text_key(place)
+    from stream_miner.miners.sequences.query import places_of
+
+    places, key = places_of(miner, config.resources), text_key(place)
     column = _name_column(places.names)
     return (as_text(places.attribute(key, column)) if column and key in places else "") or place
 
@@ -103,11 +105,11 @@ def _name_column(columns: Iterable[str]) -> str | None:
     return next((found[name] for name in _NAME_COLUMNS if name in found), None)
 
 
-def named_places(config: Config) -> list[Json]:
+def named_places(config: Plan) -> list[Json]:
     """The places of the sequence miners, as landmarks. An id serves as a name, unless it is only a number."""
     miners = [miner for miner in config.miners.values() if isinstance(miner, SequenceSettings) and not miner.cells]
     places = []
-    for layer in (config.layers[name].content for name in dict.fromkeys(n for miner in miners for n in miner.places)):
+    for layer in (config.resources.layers[name] for name in dict.fromkeys(n for miner in miners for n in miner.places)):
         column = _name_column(layer.attributes)
         names = map(as_text, (layer.attributes[column] if column else layer.ids)[:_MOST_PLACES])
         for name, shape in zip(names, layer.geometries, strict=False):

@@ -12,8 +12,8 @@ from string import Template
 from typing import NamedTuple
 
 from stream_miner.errors import InputError, ServiceError
-from stream_miner.outputs.files import replacing
 from stream_miner.web.board import Board, Cursor
+from stream_miner.write.files import replacing
 
 _STATIC = Path(__file__).with_name("static")
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.]+)";\n', re.MULTILINE)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from stream_miner.listening import listen
+from stream_miner.sockets import listen
 from stream_miner.web.board import Board, Cursor
 from stream_miner.web.hosts import allowed_names, is_allowed
 from stream_miner.web.page import Basemap, build_page

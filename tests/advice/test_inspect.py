@@ -7,17 +7,17 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from stream_miner.advice import survey as surveying
-from stream_miner.advice.spelling import as_toml
 from stream_miner.cli.commands import app
-from stream_miner.config import load_config
-from stream_miner.engine import mine_points
+from stream_miner.config.notation import as_toml
+from stream_miner.engine.logs import mine_points
 from stream_miner.errors import InputError
-from stream_miner.inputs.logs import read_logs
-from stream_miner.inputs.tally import Tally
-from stream_miner.outputs.files import write_events
-from stream_miner.outputs.logs import write_log
+from stream_miner.model.texts import TextColumn
+from stream_miner.plan import load_config
+from stream_miner.read.logs import read_logs
+from stream_miner.read.tally import Tally
 from stream_miner.simulate import Scenario, Simulation, simulate
-from stream_miner.tracks.texts import TextColumn
+from stream_miner.write.files import write_events
+from stream_miner.write.logs import write_log
 from tests.support import drive, fix, named, points_of, real_data, replayed
 
 FLEET = Scenario(vehicles=60, duration_ms=3_600_000, city_km=4)

@@ -3,8 +3,8 @@ import pytest
 from stream_miner.advice.excerpts import busiest, longest, thinned
 from stream_miner.advice.misses import near_miss
 from stream_miner.cli.summary import Findings
-from stream_miner.config import load_config
-from stream_miner.engine import mine_points, replay_points
+from stream_miner.engine.logs import mine_points, replay_points
+from stream_miner.plan import load_config
 from tests.support import T0_MS, drive, fix, named, place, points_of, replayed, route_config
 
 ROAD = points_of([row for number in range(7) for row in drive(f"v{number}", 600 * number)])

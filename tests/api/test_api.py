@@ -13,7 +13,7 @@ import pytest
 import shapely
 
 import stream_miner
-from stream_miner.outputs.logs import text_table
+from stream_miner.write.logs import text_table
 from tests.support import ROOT, drive, fix, points_of, replayed, route_config, run
 
 TABLES = {

@@ -12,9 +12,9 @@ from typer.testing import CliRunner
 
 from stream_miner.cli.commands import app
 from stream_miner.errors import InputError
-from stream_miner.outputs.files import FEATURE_SUFFIXES, write_events
-from stream_miner.outputs.logs import LOG_SUFFIXES, write_log
 from stream_miner.web.page import write_report
+from stream_miner.write.files import FEATURE_SUFFIXES, write_events
+from stream_miner.write.logs import LOG_SUFFIXES, write_log
 from tests.support import PAPER, command, drive, points_of
 from tests.web.scenes import new_board
 

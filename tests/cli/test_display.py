@@ -6,7 +6,7 @@ import pytest
 
 from stream_miner.cli.display import EventPrinter
 from stream_miner.cli.viewing import _by_slide
-from stream_miner.outputs.events import best_first
+from stream_miner.miners.registry import best_first
 from tests.web.scenes import Story, ranked, route
 
 

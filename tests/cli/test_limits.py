@@ -5,8 +5,8 @@ import resource
 import orjson
 import pytest
 
-from stream_miner.outputs.logs import write_log
 from stream_miner.simulate import Scenario, Simulation
+from stream_miner.write.logs import write_log
 from tests.support import run
 
 GOOD = b'{"id":"a","time":1704096000,"lat":41,"lon":-8}\n'

@@ -4,8 +4,8 @@ import pytest
 
 import stream_miner
 from stream_miner.cli.summary import Findings
-from stream_miner.config import load_config
-from stream_miner.outputs.logs import text_table
+from stream_miner.plan import load_config
+from stream_miner.write.logs import text_table
 from tests.support import drive, points_of, replayed
 from tests.web.scenes import Story, ranked, route
 

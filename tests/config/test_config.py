@@ -1,7 +1,7 @@
 import pytest
 
-from stream_miner.config import load_config
 from stream_miner.errors import InputError
+from stream_miner.plan import load_config
 
 
 def loaded(tmp_path, text):

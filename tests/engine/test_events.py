@@ -2,12 +2,12 @@ import jsonschema
 import orjson
 import pytest
 
-from stream_miner.config import load_config
-from stream_miner.engine import Engine, mine_points
-from stream_miner.kafka.packing import pack, unpack
+from stream_miner.engine import ledger as events_module
+from stream_miner.engine.logs import mine_points
 from stream_miner.kafka.schemas import documents
-from stream_miner.outputs import events as events_module
-from stream_miner.tracks.panes import Pane
+from stream_miner.model.panes import Pane
+from stream_miner.plan import load_config
+from tests.engine.stages import Stages
 from tests.support import ROOT, apply_events, drive, fix, named, points_of, replayed, route_config
 
 THREE_ROADS = [
@@ -127,13 +127,10 @@ def test_a_miner_can_have_its_own_window():
 )
 def test_changed_settings_end_what_no_longer_holds(miners, reasons, supports):
     first, second = (Pane(points_of(THREE_ROADS + drive("x", 300, 7000))), Pane(points_of(drive("y", 400, 9000))))
-    before, after = Engine(route_config()), Engine(load_config({"miners": miners}))
-    standing = apply_events({}, [event for slide in before.feed(first) for event in slide.events])
-    after.take(first)
-    after.catch_up(before.end_ms)
-    events = after.recall(unpack(pack(before.memory()), "memory")) + [
-        event for slide in after.feed(second) for event in slide.events
-    ]
+    stages = Stages(route_config())
+    standing = apply_events({}, [event for slide in stages.feed(first) for event in slide.events])
+    events = stages.restart(load_config({"miners": miners}))
+    events += [event for slide in stages.feed(second) for event in slide.events]
     assert {event["reason"] for event in named(events, "ended")} == reasons
     numbers = [event["properties"]["seq"] for event in events if event["properties"]["miner"] == "r"]
     assert numbers == list(range(numbers[0], numbers[0] + len(numbers)))

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from stream_miner.engine import replay_points
-from stream_miner.tracks.reasons import Reason
+from stream_miner.engine.logs import replay_points
+from stream_miner.model.reasons import Reason
 from tests.support import drive, named, points_of, replayed, route_config
 
 

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_miner.config import load_config
-from stream_miner.engine import Engine
+from stream_miner.engine.core import Engine
 from stream_miner.engine.logs import log_span
-from stream_miner.inputs.logs import read_logs
-from stream_miner.inputs.tally import Tally
-from stream_miner.kafka.packing import pack, unpack
-from stream_miner.tracks.panes import Mark, Pane
+from stream_miner.model.panes import Mark, Pane
+from stream_miner.plan import load_config
+from stream_miner.read.logs import read_logs
+from stream_miner.read.tally import Tally
+from tests.engine.stages import Stages
 from tests.fleet import simulate_fleet
 from tests.miners.streams import group_cases, route_cases, sequence_cases
 from tests.support import points_of, real_data, replayed, route_config
@@ -45,27 +45,16 @@ def fed(config, panes):
     return outcome(slide for pane in panes for slide in engine.feed(pane))
 
 
-def rebuilt_before_every_pane(config, panes):
-    """As a worker does after a crash: from an old snapshot, the panes since, and the last memory."""
-    engine, slides = Engine(config), []
-    snapshots = [(0, engine.end_ms, pack(engine.snapshot()))]
-    for number, pane in enumerate(panes):
-        until_ms, memory = engine.end_ms, unpack(pack(engine.memory()), "memory")
-        old_enough = [old for old in snapshots if old[1] <= until_ms - config.longest_window_ms] or snapshots[:1]
-        since, _, snapshot = old_enough[-1]
-        engine = Engine(config, unpack(snapshot, "snapshot"))
-        for earlier in panes[since:number]:
-            engine.take(earlier)
-            engine.catch_up(until_ms)
-        engine.skip_to(until_ms)
-        assert engine.recall(memory) == []
-        slides += engine.feed(pane)
-        snapshots.append((number + 1, engine.end_ms, pack(engine.snapshot())))
+def rebuilt_before_every_pane(config, panes, partitions=1):
+    stages, slides = Stages(config, partitions), []
+    for pane in panes:
+        assert stages.restart() == []
+        slides += stages.feed(pane)
     return outcome(slides)
 
 
-def with_split(config, split):
-    miners = {name: miner.model_copy(update={"split_by": split}) for name, miner in config.miners.items()}
+def with_split(config, split, **more):
+    miners = {name: miner.model_copy(update={"split_by": split, **more}) for name, miner in config.miners.items()}
     return config.model_copy(update={"miners": miners})
 
 
@@ -86,13 +75,15 @@ def test_rebuilding_changes_nothing(case, seed, split):
     assert rebuilt_before_every_pane(config, panes) == fed(config, panes)
 
 
-@given(route_cases() | group_cases() | sequence_cases(), st.integers(0, 1000))
-def test_engines_that_share_the_splits_give_the_events_of_one(case, seed):
-    config = with_split(case.config, "fare")
-    pane = Pane(dirty(case.fixes, np.random.default_rng(seed)))
-    engines = [Engine(config, owns=lambda _, split, own=own: split in own) for own in (("", "a"), ("b",))]
-    shared = [a.events + b.events for a, b in zip(*(one.feed(pane) for one in engines), strict=True)]
-    assert shared == [slide.events for slide in Engine(config).feed(pane)]
+@given(route_cases() | group_cases() | sequence_cases(), st.integers(0, 1000), st.sampled_from([1, 9]))
+def test_partitions_that_share_the_lanes_give_the_events_of_one(case, seed, max_splits):
+    random, config = np.random.default_rng(seed), with_split(case.config, "fare", max_splits=max_splits)
+    panes = cut(dirty(case.fixes, random), 5, random)
+    shared = rebuilt_before_every_pane(config, panes, partitions=3)
+    by_split = [
+        (sorted(events, key=lambda event: event["properties"]["split"] or ""), *rest) for events, *rest in shared
+    ]
+    assert by_split == fed(config, panes)
 
 
 def test_rebuilding_changes_nothing_on_porto():

@@ -16,9 +16,8 @@ from pathlib import Path
 import numpy as np
 
 from deploy.kafka.broker import Broker
-from stream_miner.engine import replay_points
-from stream_miner.engine.logs import WholeLog
-from stream_miner.kafka.publishing import publish_log
+from stream_miner.engine.logs import WholeLog, replay_points
+from stream_miner.kafka.publisher import publish_log
 from tests.kafka.service import Service, in_order, write_fleet
 from tests.support import apply_events
 

@@ -18,10 +18,10 @@ from aiokafka.admin import AIOKafkaAdminClient
 from prometheus_client.parser import text_string_to_metric_families
 
 from deploy.kafka.broker import free_port
-from stream_miner.config import load_config
-from stream_miner.kafka.clients import connected, read_until, reader
-from stream_miner.kafka.topics import Topics, all_partitions, create_topics, partition_counts
-from stream_miner.tracks.texts import TextColumn
+from stream_miner.kafka.client.connections import connected, read_until, reader
+from stream_miner.kafka.client.topics import Topics, all_partitions, create_topics, existing_topics, partition_counts
+from stream_miner.model.texts import TextColumn
+from stream_miner.plan import load_config
 from tests.fleet import simulate_fleet
 from tests.support import command, run
 
@@ -66,12 +66,14 @@ class Process(subprocess.Popen):
 
 
 class Service:
-    def __init__(self, name, address, tables, folder, kafka=KAFKA):
+    def __init__(self, name, address, tables, folder, kafka=KAFKA, *, with_topics=True):
         self.file, self.log, self.workers = folder / f"{name}.toml", folder / f"{name}.log", []
         self._head = f'name = "{name}"\n[kafka]\nbootstrap_servers = "{address}"\n{kafka}\n'
         self.configure(tables)
         self.topics = Topics.of(self.config)
-        asyncio.run(create_topics(self.config))
+        self.release = command()
+        if with_topics:
+            asyncio.run(create_topics(self.config))
 
     def configure(self, tables):
         self.file.write_text(self._head + tables)
@@ -82,7 +84,7 @@ class Service:
 
     def start(self, *arguments):
         with self.log.open("ab") as log:
-            self.workers.append(Process(command(*arguments, "--config", self.file), stderr=log))
+            self.workers.append(Process([*self.release, *map(str, arguments), "--config", self.file], stderr=log))
         return self.workers[-1]
 
     def administer(self, action):
@@ -91,6 +93,10 @@ class Service:
                 return await action(admin)
 
         return asyncio.run(act())
+
+    def wait_for_topics(self, names):
+        while not asyncio.run(existing_topics(self.config)).keys() >= set(names):
+            time.sleep(0.05)
 
     def stop(self):
         for worker in self.workers:

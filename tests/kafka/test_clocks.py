@@ -6,7 +6,7 @@ import time
 from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.admin import RecordsToDelete
 
-from stream_miner.kafka.clients import connected
+from stream_miner.kafka.client.connections import connected
 from tests.kafka.service import messages
 from tests.support import T0_MS, apply_events, drive, named, place
 

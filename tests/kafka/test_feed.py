@@ -14,11 +14,11 @@ from benchmarks.messages import START_MS, fixes, gtfs_feed
 from deploy.kafka.broker import free_port
 from stream_miner.config.inputs import InputSettings
 from stream_miner.errors import InputError
-from stream_miner.inputs.messages import MAX_MESSAGE_BYTES, MessageDecoder
-from stream_miner.inputs.wire import polling
-from stream_miner.inputs.wire.polling import Address, PollError, back_off_s
-from stream_miner.kafka.feeding import SeenFixes
-from stream_miner.kafka.messages import PLAIN_KEY
+from stream_miner.kafka.client.messages import PLAIN_KEY
+from stream_miner.kafka.feeder import SeenFixes
+from stream_miner.read.messages import poller as polling
+from stream_miner.read.messages.decoder import MAX_MESSAGE_BYTES, MessageDecoder
+from stream_miner.read.messages.poller import Address, PollError, back_off_s
 from tests.support import run
 
 SECRET = "s3cr3t-t0ken"

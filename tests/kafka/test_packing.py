@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 from stream_miner.errors import ServiceError
-from stream_miner.kafka.messages import MAX_VALUE_BYTES, encode_pane
-from stream_miner.kafka.packing import pack, unpack
-from stream_miner.tracks.panes import Mark, Pane
-from stream_miner.tracks.points import FIX, Points
+from stream_miner.kafka.client.messages import MAX_VALUE_BYTES
+from stream_miner.kafka.state.codec import pack, unpack
+from stream_miner.kafka.state.records import encode_pane
+from stream_miner.model.panes import Mark, Pane
+from stream_miner.model.points import FIX, Points
 from tests.fleet import simulate_fleet
 
 

@@ -1,6 +1,7 @@
 """Faults, restarts with other settings, and state that must be refused."""
 
 import orjson
+import pytest
 from aiokafka import TopicPartition
 from aiokafka.admin import NewPartitions, RecordsToDelete
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
@@ -61,29 +62,31 @@ def refusal(kafka):
     return last["message"]
 
 
-def test_old_panes_are_deleted_and_lost_ones_are_refused(service, fleet):
+@pytest.mark.parametrize("lost", ["panes", "slides", "lanes"])
+def test_old_records_are_deleted_and_lost_ones_are_refused(service, fleet, lost):
     kafka = service(WINDOW + BUSY)
     worker = kafka.start("worker")
     kafka.run("replay", fleet[1], "--to-kafka", "--speed", 1000)
     kafka.all_events(len(replayed(fleet[0], kafka.config)))
     worker.terminate()
     assert worker.wait(30) == 0
-    panes = kafka.records(kafka.topics.panes)
-    assert panes[0].offset > 0
-    lost = {TopicPartition(kafka.topics.panes, 0): RecordsToDelete(panes[-1].offset)}
-    kafka.administer(lambda admin: admin.delete_records(lost))
+    records = kafka.records(topic := getattr(kafka.topics, lost))
+    assert records[0].offset > 0
+    kafka.administer(
+        lambda admin: admin.delete_records({TopicPartition(topic, 0): RecordsToDelete(records[-1].offset)})
+    )
     assert "lost to retention" in refusal(kafka)
 
 
 def test_topics_check_names_each_setting_that_loses_data(service):
     kafka = service()
-    assert kafka.run("topics", "check").stdout.count(": ok") == 7
+    assert kafka.run("topics", "check").stdout.count(": ok") == 8
     wrong = {kafka.topics.panes: {"retention.ms": "1000"}, kafka.topics.current: {"max.message.bytes": "1000"}}
     resources = [ConfigResource(ConfigResourceType.TOPIC, name, settings) for name, settings in wrong.items()]
     kafka.administer(lambda admin: admin.alter_configs(resources))
-    kafka.administer(lambda admin: admin.create_partitions({kafka.topics.checkpoints: NewPartitions(5)}))
+    kafka.administer(lambda admin: admin.create_partitions({kafka.topics.lanes: NewPartitions(17)}))
     result = kafka.run("topics", "check")
     assert result.returncode == 2
-    for cause in ("retention.ms=1000", "max.message.bytes=1000", "cleanup.policy=delete", "must have 2 partitions"):
+    for cause in ("retention.ms=1000", "max.message.bytes=1000", "cleanup.policy=delete", "must have more partitions"):
         assert cause in result.stdout
     assert "retention.ms=1000" in refusal(kafka)

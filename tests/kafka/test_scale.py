@@ -2,13 +2,16 @@
 
 import shutil
 import time
+from dataclasses import replace
 
 import jsonschema
 import numpy as np
 import orjson
 from confluent_kafka import Consumer
 
-from stream_miner.kafka.pacing import CREDIT_POINTS
+from stream_miner.kafka.stages.back_pressure import CREDIT_POINTS
+from stream_miner.kafka.state.records import decode_fixes
+from stream_miner.write.logs import write_log
 from tests.kafka.service import in_order, messages
 from tests.support import ROOT, T0_MS, drive, named, replayed
 
@@ -35,9 +38,9 @@ def read_with_librdkafka(kafka, topics, is_enough):
 
 
 def test_two_workers_share_the_splits_and_another_client_reads_their_events(service, fleet, tmp_path):
-    kafka = service(f'mining_partitions = 4\n{SPLIT}[miners.together]\nkind = "convoy"\n')
+    kafka = service(f'{SPLIT}[miners.together]\nkind = "convoy"\n')
     workers = [kafka.start("worker"), kafka.start("worker")]
-    kafka.wait_for(lambda: all(worker.is_ready() and len(worker.metric("waiting_points")) == 2 for worker in workers))
+    kafka.wait_for(lambda: all(worker.is_ready() and 0 < len(worker.metric("lag_records")) < 20 for worker in workers))
     kafka.send([b"{bad"])
     kafka.run("replay", fleet[1], shutil.copy(fleet[1], tmp_path), "--to-kafka")  # every point twice
     expected = in_order(replayed(fleet[0], kafka.config))
@@ -47,7 +50,7 @@ def test_two_workers_share_the_splits_and_another_client_reads_their_events(serv
 
     topics = {kafka.topics.patterns: "event", kafka.topics.current: "event", kafka.topics.rejected: "rejection"}
     counts = {topic: len(kafka.records(topic)) for topic in topics}
-    assert counts[kafka.topics.rejected] == 1 + len(fleet[0])  # once each, though four partitions clean them
+    assert counts[kafka.topics.rejected] == 1 + len(fleet[0])
     found = read_with_librdkafka(kafka, list(topics), lambda found: {t: len(found[t]) for t in topics} == counts)
     assert in_order([orjson.loads(value) for _, value in found[kafka.topics.patterns]]) == expected
     for topic, name in topics.items():
@@ -58,6 +61,27 @@ def test_two_workers_share_the_splits_and_another_client_reads_their_events(serv
             if value is not None:
                 validator.validate(message := orjson.loads(value))
                 assert key == (message["id"].encode() if name == "event" else None)
+
+
+def test_each_fix_is_stored_once_and_partitions_can_be_added_for_new_lanes(service, fleet, tmp_path):
+    kafka = service(f"mining_partitions = 1\n{CHEAP.replace('5min', '2h')}")
+    kafka.run("replay", fleet[1], "--to-kafka")
+    worker = kafka.start("worker")
+    kafka.all_events(len(replayed(fleet[0], kafka.config)))
+    worker.terminate()
+    worker.wait(30)
+
+    kafka.configure(f"mining_partitions = 4\n{SPLIT.replace('20min', '2h')}")
+    assert f"{kafka.topics.lanes}: now has 4 partitions" in kafka.run("topics", "create").stdout
+    kafka.start("worker")
+    later = replace(fleet[0], time_ms=fleet[0].time_ms + 7_200_000)
+    write_log([later], tmp_path / "later.csv")
+    kafka.run("replay", tmp_path / "later.csv", "--to-kafka")
+    last = named(replayed(later, kafka.config), "slide")[-1]["window_end"]
+    kafka.wait_for(lambda: sum(slide["window_end"] == last for slide in named(kafka.events(), "slide")) == 9)
+    assert {record.partition for record in kafka.records(kafka.topics.lanes)} == {0, 1, 2, 3}
+    fixes = [decode_fixes(record.value) for record in kafka.records(kafka.topics.slides)]
+    assert sum(map(len, fixes)) == 2 * len(fleet[0])
 
 
 def test_sources_have_their_own_formats_and_objects_and_any_compression(service):
@@ -142,4 +166,4 @@ def test_a_partition_of_garbage_or_of_a_stuck_clock_holds_nothing_up(service):
 
     kafka.wait_for(has_moved_on, 60)
     assert worker.get("/healthz") == worker.get("/readyz") == (200, "ok\n")
-    assert len(worker.metric("lag_records")) == 4
+    assert len(worker.metric("lag_records")) == 3 + 1 + 16

@@ -7,8 +7,8 @@ import pytest
 from confluent_kafka.admin import AclBinding, AdminClient, NewTopic
 
 from deploy.kafka.broker import Broker, free_port
-from stream_miner.config import load_config
 from stream_miner.errors import InputError
+from stream_miner.plan import load_config
 from tests.kafka.service import Service
 from tests.support import PAPER, ROOT, named
 

@@ -1,129 +1,109 @@
-"""State that an earlier release stored still opens, and mining goes on from it as it would have.
+"""Workers go on from what an earlier release's workers left in Kafka when they were killed."""
 
-`python -m tests.kafka.test_stored_state` stores the state of a new format version. Never store a version twice.
-"""
+import asyncio
+from collections import Counter
+from itertools import groupby
+from unittest.mock import patch
 
-import base64
-from compression import zstd
-from types import SimpleNamespace
-
-import numpy as np
-import orjson
 import pytest
-from aiokafka import TopicPartition
+from aiokafka.admin import NewTopic
 
-from stream_miner.config import load_config
-from stream_miner.engine import Engine
-from stream_miner.kafka.checkpoints import Checkpoints
-from stream_miner.kafka.messages import decode_pane, encode_pane
-from stream_miner.kafka.packing import FORMAT_VERSION, pack, unpack
-from stream_miner.tracks.panes import Pane
-from tests.fleet import simulate_fleet
-from tests.support import ROOT, named
-
-FOLDER = ROOT / "tests" / "data"
-MINERS = {
-    "busy": {"kind": "route", "min_support": 3},
-    "together": {"kind": "swarm", "space": "h3:7", "min_members": 3},
-    "crossings": {"kind": "sequence", "places": "h3:7", "visit": "pass", "min_support": 3},
-}
-TABLES = {"window": {"size": "10min"}, "miners": MINERS}
-CONFIG = load_config(TABLES)
-PARTITION = TopicPartition("checkpoints", 0)
+from stream_miner.kafka.client.transactions import Owner
+from stream_miner.kafka.state.codec import FORMAT_VERSION
+from stream_miner.kafka.topic_setup import set_up_topics
+from tests.kafka.service import in_order
+from tests.kafka.stored import TABLES, put_back
+from tests.support import apply_events, named
 
 
-def pane_of(text):
-    return decode_pane(SimpleNamespace(offset=0, value=base64.b64decode(text)))
+def lane_of(event):
+    return event["properties"]["miner"], event["properties"]["split"]
 
 
-def load(version):
-    return orjson.loads(zstd.decompress((FOLDER / f"format-{version}.json.zst").read_bytes()))
+def of_miners(events, *names):
+    return [event for event in in_order(events) if event["properties"]["miner"] in names]
 
 
-def go_on(stored, config):
-    """The standing patterns' ids at the checkpoint, and the events after it."""
-    values = {key: value and base64.b64decode(value) for key, value in stored["checkpoints"].items()}
-    checkpoint, panes = Checkpoints(config, PARTITION).open(values), list(map(pane_of, stored["panes"]))
-    engine = Engine(config, checkpoint.snapshot)
-    for pane in panes[checkpoint.since.offset : checkpoint.until.offset]:
-        engine.take(pane)
-        engine.catch_up(checkpoint.until.end_ms)
-    assert checkpoint.since.offset > 0
-    assert engine.end_ms == checkpoint.until.end_ms
-    assert engine.recall(checkpoint.memory) == []
-    assert unpack(base64.b64decode(stored["placement"]), "it") == {"partitions": 3, "lanes": [["busy", ""]]}
-    ids = {f"{name}/{key}" for name, miner in checkpoint.memory.items() for key in miner["ledgers"][""][1]}
-    slides = [slide for pane in panes[checkpoint.until.offset :] for slide in engine.feed(pane)]
-    return ids, [event for slide in slides for event in slide.events]
+def run_to_the_end(kafka, unbroken):
+    kafka.start("worker")
+    count = len(named(unbroken, "slide"))
+    try:
+        kafka.wait_for(lambda: len(named(kafka.events(), "slide")) >= count)
+    finally:
+        kafka.stop()
+    return in_order(kafka.events())
 
 
 @pytest.mark.parametrize("version", range(3, FORMAT_VERSION + 1))
-def test_mining_goes_on_from_stored_state(version):
-    stored = load(version)
-    events = go_on(stored, CONFIG)[1]
-    assert events == stored["events"]
-    assert {change["miner"] for change in named(events, "changed")} == set(MINERS)
+def test_mining_goes_on_from_stored_state(version, broker, tmp_path):
+    kafka, unbroken = put_back(version, broker.address, tmp_path)
+    assert 0 < len(kafka.events()) < len(unbroken)
+    assert run_to_the_end(kafka, unbroken) == in_order(unbroken)
 
 
 def essence(events):
-    """What each event changes, without what format 2's release defined otherwise: peaks, ranks and passages' legs."""
-    left_out = {"seq", "events", "reason", "share", "window_start", "window_end", "event"}
-    left_out |= {"rank", "branch_of", "peak_support", "peak_range", "legs_s"}
+    """What each route's event changes, without what format 2's release defined otherwise: peaks and ranks."""
+    left_out = {"seq", "events", "reason", "share", "rank", "branch_of", "peak_support", "peak_range"}
     return [
-        (event["id"], event["properties"]["event"], event["properties"]["window_end"], event["geometry"], kept)
+        (
+            event["id"],
+            event["geometry"],
+            {name: own for name, own in event["properties"].items() if name not in left_out},
+        )
         for event in events
-        if (kept := {name: value for name, value in event["properties"].items() if name not in left_out})
     ]
 
 
-def test_mining_goes_on_from_format_2():
-    stored = load(2)
-    config = load_config({**TABLES, "miners": {**MINERS, "busy": {**MINERS["busy"], "slack": "0%"}}})
-    found, expected = essence(go_on(stored, config)[1]), essence(stored["events"])
-    # The new definitions add changes, in which the rest of a pattern is as it last was.
+def test_format_2_is_upgraded_in_place_even_if_that_is_interrupted(broker, tmp_path):
+    kafka, unbroken = put_back(2, broker.address, tmp_path)
+    kafka.configure(TABLES.replace("[miners.strict]", '[miners.strict]\nslack = "0%"'))
+    before = in_order(kafka.events())
+    reached = {slide["miner"]: slide["window_end"] for slide in named(before, "slide") if not slide["split"]}
+    assert len(set(reached.values())) > 1
+
+    assert "run `stream-miner topics create`" in kafka.run("worker").stderr
+    with patch.object(Owner, "commit", side_effect=OSError), pytest.raises(OSError):
+        asyncio.run(set_up_topics(kafka.config))
+    with patch("stream_miner.kafka.state.upgrade.delete_topic", side_effect=OSError), pytest.raises(OSError):
+        asyncio.run(set_up_topics(kafka.config))
+    assert "upgrade" in kafka.run("topics", "check").stdout
+    assert "format-2.checkpoints: upgraded" in kafka.run("topics", "create").stdout
+    events = run_to_the_end(kafka, unbroken)
+
+    for _, own in groupby(events, lane_of):
+        numbers = [event["properties"]["seq"] for event in own]
+        assert numbers == list(range(1, len(numbers) + 1))
+    unchanged = ("together", "convoys", "stays")
+    assert of_miners(events, *unchanged) == of_miners(unbroken, *unchanged)
+    assert {change["miner"] for change in named(events, "changed")} == {*unchanged, "busy", "strict"}
+    assert kafka.current() == apply_events({}, events)
+
+    # Ranks add changes, in which the rest of a route is as it last was.
+    found, expected = essence(of_miners(events, "strict")), essence(of_miners(unbroken, "strict"))
     assert [change for change in found if change in expected] == expected
-    assert {change[1] for change in found if change not in expected} == {"changed"}
-    assert {change[4]["miner"] for change in expected if change[1] == "changed"} == set(MINERS)
+    assert {change[2]["event"] for change in found if change not in expected} <= {"changed"}
 
+    # With slack, the first slide ends no route that the old rules would have kept.
+    routes = apply_events({}, of_miners(before, "busy"))
+    first_end = named(of_miners(events, "busy"), "slide")[len(named(of_miners(before, "busy"), "slide"))]["window_end"]
 
-def test_format_2s_routes_are_kept_under_the_default_slack():
-    ids, events = go_on(load(2), CONFIG)
-    routes = {key for key in ids if key.startswith("busy/")}
-    first_end = events[0]["properties"]["window_end"]
-    first = {event["id"]: event["properties"] for event in events if event["properties"]["window_end"] == first_end}
+    def ended_at_first(events):
+        own = (event for event in of_miners(events, "busy") if event["properties"]["window_end"] == first_end)
+        return {event["id"] for event in own if event["properties"]["event"] == "ended"}
+
     assert routes
-    assert {first[key]["event"] for key in routes} <= {"changed", "ended"}
-    ended = {event["id"] for event in load(2)["events"] if event["properties"]["event"] == "ended"}
-    assert {key for key in routes if first[key]["event"] == "ended"} <= ended
+    assert ended_at_first(events) <= ended_at_first(unbroken)
+
+    points = Counter(record.value for record in kafka.records(kafka.topics.points) if record.key.endswith(b"point"))
+    assert len(kafka.values(kafka.topics.rejected)) == points.total() - len(points) > 0
 
 
-def store():
-    def text(value):
-        return value and base64.b64encode(value).decode()
-
-    points, engine, checkpoints = simulate_fleet(60, 1_200_000), Engine(CONFIG), Checkpoints(CONFIG, PARTITION)
-    parts = [points[rows] for rows in np.array_split(np.arange(len(points)), 20)]
-    panes, messages = (
-        [
-            text(value)
-            for part in parts
-            for value in encode_pane(Pane(part, part.time_ms, read_ms=int(part.time_ms[-1])))
-        ],
-        [],
-    )
-    for offset, pane in enumerate(panes[:17]):
-        messages += checkpoints.snapshot(engine, offset)
-        list(engine.feed(pane_of(pane)))
-    messages += checkpoints.head(engine, 17)
-    stored = {
-        "panes": panes,
-        "checkpoints": {message.key.decode(): text(message.value) for message in messages},
-        "placement": text(pack({"partitions": 3, "lanes": [("busy", "")]})),
-        "events": [event for pane in panes[17:] for slide in engine.feed(pane_of(pane)) for event in slide.events],
-    }
-    with (FOLDER / f"format-{FORMAT_VERSION}.json.zst").open("xb") as file:
-        file.write(zstd.compress(orjson.dumps(stored), 19))
-
-
-if __name__ == "__main__":
-    store()
+def test_no_upgrade_starts_while_a_worker_runs(service):
+    kafka = service()
+    worker = kafka.start("worker")
+    kafka.wait_for(worker.is_ready)
+    kafka.administer(lambda admin: admin.create_topics([NewTopic(kafka.topics.placement, 1, 1)]))
+    kafka.wait_for_topics([kafka.topics.placement])
+    result = kafka.run("topics", "create")
+    assert (result.returncode, "stop all of its workers first" in result.stderr) == (1, True)
+    assert worker.is_ready()

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import stream_miner
 from stream_miner.cli.commands import app
-from stream_miner.kafka.clients import connected
+from stream_miner.kafka.client.connections import connected
 from tests.web.scenes import Story, ranked, route
 
 

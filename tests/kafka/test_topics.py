@@ -8,10 +8,10 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.consumer.fetcher import PartitionRecords
 
-from stream_miner.config import load_config
-from stream_miner.kafka.checking import FoundTopic, problems_of
-from stream_miner.kafka.clients import connected
-from stream_miner.kafka.topics import new_topics, wanted_topics
+from stream_miner.kafka.client.connections import connected
+from stream_miner.kafka.client.topic_check import FoundTopic, problems_of
+from stream_miner.kafka.client.topics import new_topics, wanted_topics
+from stream_miner.plan import load_config
 from tests.kafka.service import messages
 from tests.support import drive
 

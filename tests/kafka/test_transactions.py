@@ -8,9 +8,9 @@ from aiokafka.errors import KafkaConnectionError
 from aiokafka.protocol.coordination import FindCoordinatorRequest
 
 from stream_miner.errors import ServiceError
-from stream_miner.kafka.messages import Message
-from stream_miner.kafka.offsets import watching_offsets
-from stream_miner.kafka.transactions import Owner
+from stream_miner.kafka.client.messages import Message
+from stream_miner.kafka.client.offsets import watching_offsets
+from stream_miner.kafka.client.transactions import Owner
 
 
 def test_a_new_owner_fences_the_old_one_and_aborts_its_open_transaction(service):

@@ -9,7 +9,7 @@ import orjson
 from aiokafka import AIOKafkaProducer
 
 from deploy.kafka.broker import free_port
-from stream_miner.kafka.clients import connected
+from stream_miner.kafka.client.connections import connected
 from stream_miner.kafka.schemas import documents
 from tests.kafka.service import in_order, messages
 from tests.support import apply_events, drive, named, place, real_data, replayed, run
@@ -109,7 +109,7 @@ def test_a_foreign_pane_stops_the_worker_with_the_cause(service):
 
 def test_topics_create_can_be_repeated_and_is_asked_for(service, monkeypatch):
     kafka = service()
-    assert kafka.run("topics", "create").stdout.count(": exists") == 7
+    assert kafka.run("topics", "create").stdout.count(": exists") == 8
     monkeypatch.setenv("STREAM_MINER_NAME", "never-created")
     result = kafka.run("worker")
     assert (result.returncode, "run `stream-miner topics create`" in result.stderr) == (2, True)

@@ -13,8 +13,8 @@ import numpy as np
 import shapely
 from shapely.affinity import translate
 
+from stream_miner.model.window import format_time
 from stream_miner.spaces import make_space
-from stream_miner.tracks.window import format_time
 from tests.support import GEOD
 
 
@@ -49,7 +49,7 @@ class SlowMiner:
     def __init__(self, config):
         self.settings, self.zone = config.miners["m"], ZoneInfo(config.timezone)
         self.near = self.settings.space.kind == "near"
-        self.space = None if self.near else make_space(self.settings.space, config)
+        self.space = None if self.near else make_space(self.settings.space, config.resources)
         self.passages = cache(self._passages)
 
     def groups(self, fixes, end_ms=None):
@@ -120,7 +120,7 @@ class SlowMiner:
                 for member, (position, features) in now.items()
                 if features is not None
                 and member in at[number + 1]
-                and GEOD.inv(*position, *at[number + 1][member][0])[2] >= self.settings.min_speed_ms * size_ms / 1000
+                and GEOD.inv(*position, *at[number + 1][member][0])[2] >= self.settings.min_speed_mps * size_ms / 1000
             }
             for inside in self.near_sets(moving):
                 tiles[inside, number, moving[min(inside)][1]] = set(inside)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from hypothesis import strategies as st
 
-from stream_miner.config import load_config
+from stream_miner.plan import load_config
 from tests.support import PORTO, fix
 
 _STEPS = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])

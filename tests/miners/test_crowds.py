@@ -2,8 +2,9 @@
 
 from itertools import pairwise
 
-from stream_miner.config import load_config
-from stream_miner.miners.groups import GroupMiner, near, ranking
+from stream_miner.miners.groups import near, ranking
+from stream_miner.miners.groups.miner import GroupMiner
+from stream_miner.plan import load_config
 from tests.support import apply_events, drive, named, points_of, replayed
 
 

@@ -6,11 +6,11 @@ import jsonschema
 import shapely
 from hypothesis import given, settings
 
-from stream_miner.engine import mine_points, replay_points
-from stream_miner.miners.interface import number_key
-from stream_miner.outputs.schema import event_schema
-from stream_miner.tracks.texts import text_key
-from stream_miner.tracks.trips import trip_key
+from stream_miner.engine.logs import mine_points, replay_points
+from stream_miner.miners.schema import event_schema
+from stream_miner.model.patterns import number_key
+from stream_miner.model.texts import text_key
+from stream_miner.track.trips import trip_key
 from tests.miners.slow_groups import SlowMiner, lines, prepare
 from tests.miners.streams import group_cases
 from tests.support import apply_events, points_of

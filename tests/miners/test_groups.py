@@ -5,12 +5,12 @@ import numpy as np
 import orjson
 import pytest
 
-from stream_miner.config import load_config
-from stream_miner.engine import mine_points
-from stream_miner.inputs.logs import read_logs
-from stream_miner.inputs.tally import Tally
+from stream_miner.engine.logs import mine_points
 from stream_miner.miners.groups import ranking
-from stream_miner.outputs.attractiveness import Attractiveness
+from stream_miner.plan import load_config
+from stream_miner.read.logs import read_logs
+from stream_miner.read.tally import Tally
+from stream_miner.write.attractiveness import Attractiveness
 from tests.support import GEOD, apply_events, drive, fix, named, place, points_of, real_data, replayed
 
 PAPERS_RULES = {"between_fixes": False, "min_places": 1}

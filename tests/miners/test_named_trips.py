@@ -7,15 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_miner.config import load_config
-from stream_miner.engine import Engine, mine_points, replay_points
-from stream_miner.engine.querying import answer
-from stream_miner.inputs.logs import read_logs
-from stream_miner.inputs.tally import Tally
-from stream_miner.kafka.packing import pack, unpack
-from stream_miner.tracks.panes import Pane
-from stream_miner.tracks.points import FOREVER_MS
-from stream_miner.tracks.trips import Tracks, cut_trips
+from stream_miner.engine.logs import mine_points, replay_points
+from stream_miner.miners.sequences.answer import answer
+from stream_miner.model.panes import Pane
+from stream_miner.model.points import FOREVER_MS
+from stream_miner.plan import load_config
+from stream_miner.read.logs import read_logs
+from stream_miner.read.tally import Tally
+from stream_miner.track.trips import Tracks, cut_trips
 from tests.engine.test_repeatability import fed, rebuilt_before_every_pane
 from tests.miners import slow_sequences as slow
 from tests.support import T0_MS, apply_events, fix, named, place, points_of, real_data, replayed
@@ -52,7 +51,7 @@ def supports(events):
 
 def stops_of(points, config):
     settings, fixes = config.miners["m"], cut_trips(Tracks(), points, config.trips, 0, FOREVER_MS).fixes
-    return [stop["properties"] for stop in answer(fixes, settings.compiled, settings, config).stops]
+    return [stop["properties"] for stop in answer(fixes, settings, config.resources, config.trips.gap_ms).stops]
 
 
 @pytest.mark.parametrize("selection", SELECTIONS, ids=str)
@@ -156,30 +155,6 @@ def test_a_restart_changes_nothing(config_of, seed, selection, visit):
     points = points_at(random_visits(seed))
     panes = [Pane(points[start:stop]) for start, stop in pairwise(np.linspace(0, len(points), 9).astype(int))]
     assert rebuilt_before_every_pane(config, panes) == fed(config, panes)
-
-
-def test_runs_that_were_stored_with_five_fields_still_open(config_of):
-    config = config_of(where={"load": "full"})
-    fixes = [fix("bus", 100 * n, min(100 * n, 2000), trip="t", load="full" if n >= 10 else "empty") for n in range(30)]
-    points = points_of([*fixes, *(fix("clock", 3000 + 300 * n, 5000) for n in range(9))])
-    engine = Engine(config)
-    list(engine.feed(Pane(points[:20])))
-    snapshot, memory = unpack(pack(engine.snapshot()), "snapshot"), unpack(pack(engine.memory()), "memory")
-    stored = np.dtype([(name, "i8") for name in ("object", "time_ms", "trip", "choice", "start_ms")])
-    snapshot["miners"]["m"]["runs"] = snapshot["miners"]["m"]["runs"][-1:][list(stored.names)].astype(stored)
-    restarted = Engine(config, snapshot)
-    restarted.recall(memory)
-    found, expected = (
-        [
-            event
-            for slide in one.feed(Pane(points[20:]))
-            for event in slide.events
-            if event["properties"]["event"] != "slide"
-        ]
-        for one in (restarted, engine)
-    )
-    assert found == expected
-    assert supports(found) == {"bc": 1}
 
 
 def test_portos_trips_count_once():

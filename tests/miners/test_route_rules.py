@@ -9,7 +9,7 @@ from itertools import pairwise, permutations
 import pytest
 from hypothesis import given
 
-from stream_miner.engine import mine_points, replay_points
+from stream_miner.engine.logs import mine_points, replay_points
 from tests.miners import slow_routes as slow
 from tests.miners.streams import random_trips, route_cases
 from tests.support import ROOT, apply_events, points_of, route_config

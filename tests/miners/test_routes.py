@@ -5,19 +5,19 @@ import numpy as np
 import pytest
 
 from benchmarks.exhaustive_routes import maximal_stretches
-from stream_miner.engine import mine_points
-from stream_miner.inputs.logs import read_logs
-from stream_miner.inputs.tally import Tally
-from stream_miner.miners.routes import RouteMiner
+from stream_miner.engine.logs import mine_points
+from stream_miner.miners.registry import best_first
 from stream_miner.miners.routes.bounds import bound_support, tighten
 from stream_miner.miners.routes.index import survey
 from stream_miner.miners.routes.match import Span
+from stream_miner.miners.routes.miner import RouteMiner
 from stream_miner.miners.routes.passes import presume
-from stream_miner.outputs.events import best_first
+from stream_miner.model.points import FOREVER_MS, Points
+from stream_miner.model.window import Window
+from stream_miner.read.logs import read_logs
+from stream_miner.read.tally import Tally
 from stream_miner.simulate import Scenario, Simulation
-from stream_miner.tracks.points import FOREVER_MS, Points
-from stream_miner.tracks.trips import Tracks, cut_trips
-from stream_miner.tracks.window import Window
+from stream_miner.track.trips import Tracks, cut_trips
 from tests.miners import slow_routes as slow
 from tests.miners.streams import random_trips
 from tests.support import GEOD, PAPER, drive, fix, named, points_of, real_data, replayed, route_config

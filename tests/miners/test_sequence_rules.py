@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stream_miner.config import load_config
-from stream_miner.engine import mine_points, replay_points
-from stream_miner.outputs.schema import event_schema
+from stream_miner.engine.logs import mine_points, replay_points
+from stream_miner.miners.schema import event_schema
+from stream_miner.plan import load_config
 from tests.miners import slow_sequences as slow
 from tests.support import T0_MS, apply_events, fix, named, place, points_of
 

@@ -7,17 +7,17 @@ from hypothesis import strategies as st
 
 from benchmarks.memberships import tdrive_rows
 from benchmarks.sequences import tdrive_points
-from stream_miner.config import load_config
-from stream_miner.engine import mine_points
-from stream_miner.engine.querying import answer
-from stream_miner.inputs.logs import read_logs
-from stream_miner.inputs.messages import MessageDecoder
-from stream_miner.inputs.tally import Tally
+from stream_miner.engine.logs import mine_points
 from stream_miner.miners.sequences import counting
+from stream_miner.miners.sequences.answer import answer
+from stream_miner.model.geodesy import geocentric
+from stream_miner.model.points import FOREVER_MS
+from stream_miner.plan import load_config
+from stream_miner.read.logs import read_logs
+from stream_miner.read.messages.decoder import MessageDecoder
+from stream_miner.read.tally import Tally
 from stream_miner.spaces.nearby import Nearby
-from stream_miner.tracks.geodesy import geocentric
-from stream_miner.tracks.points import FOREVER_MS
-from stream_miner.tracks.trips import Tracks, cut_trips
+from stream_miner.track.trips import Tracks, cut_trips
 from tests.spaces.test_spaces import random_legs
 from tests.support import PORTO, T0_MS, apply_events, drive, fix, named, place, points_of, real_data, replayed
 
@@ -45,7 +45,7 @@ def config_of(tmp_path):
 def stops(points, config):
     """(place, start, end) in seconds."""
     settings, fixes = config.miners["m"], cut_trips(Tracks(), points, config.trips, 0, FOREVER_MS).fixes
-    found = [stop["properties"] for stop in answer(fixes, settings.compiled, settings, config).stops]
+    found = [stop["properties"] for stop in answer(fixes, settings, config.resources, config.trips.gap_ms).stops]
     seconds = [round((np.datetime64(stop["ts"][:-1], "ms").astype(int) - T0_MS) / 1000, 1) for stop in found]
     return [(stop["place"], ts, round(ts + stop["duration_s"], 1)) for stop, ts in zip(found, seconds, strict=True)]
 
@@ -119,7 +119,7 @@ def test_a_match_lists_the_repeats_that_meet_the_query(config_of, query, expecte
         config.miners["m"],
         cut_trips(Tracks(), two_visits_to_the_shop(), config.trips, 0, FOREVER_MS).fixes,
     )
-    matches = answer(fixes, settings.compiled, settings, config).matches
+    matches = answer(fixes, settings, config.resources, config.trips.gap_ms).matches
     assert [stop["properties"]["ts"][8:16] for stop in matches] == expected
 
 

@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 
 import stream_miner
-from stream_miner.config import load_config
-from stream_miner.engine.querying import answer
 from stream_miner.errors import InputError
-from stream_miner.inputs.logs import read_logs
-from stream_miner.inputs.tally import Tally
+from stream_miner.miners.sequences.answer import answer
+from stream_miner.miners.sequences.query import query_of
 from stream_miner.miners.sequences.stops import STOP
-from stream_miner.query import compile_query
-from stream_miner.tracks.points import FOREVER_MS
-from stream_miner.tracks.texts import text_key
-from stream_miner.tracks.trips import Tracks, cut_trips
+from stream_miner.model.points import FOREVER_MS
+from stream_miner.model.texts import text_key
+from stream_miner.plan import load_config
+from stream_miner.read.logs import read_logs
+from stream_miner.read.tally import Tally
+from stream_miner.track.trips import Tracks, cut_trips
 from tests.query.conftest import MANUAL, block
 from tests.support import run
 
@@ -33,7 +33,7 @@ def matching(belgium, config):
     fixes, settings = cut_trips(Tracks(), points, config.trips, 0, FOREVER_MS).fixes, config.miners["m"]
 
     def matching(text):
-        found = answer(fixes, compile_query(text, settings, config), settings, config)
+        found = answer(fixes, settings.model_copy(update={"query": text}), config.resources, config.trips.gap_ms)
         return ", ".join(sorted({stop["properties"]["member"] for stop in found.matches}))
 
     return matching
@@ -45,7 +45,7 @@ def test_the_manuals_examples(matching, text):
 
 
 def test_q1_has_9_of_10_places_and_40_of_81_pairs(config):
-    query, ids = compile_query(block("query", "regRiver"), config.miners["m"], config), "A1 A2 A3 C1 C2 H1 H2 R1 R2 R3"
+    query, ids = compiled(block("query", "regRiver"), config), "A1 A2 A3 C1 C2 H1 H2 R1 R2 R3"
     stops = np.zeros(10, STOP)
     stops["place"] = [text_key(name) for name in ids.split()]
     states = [int(mask) & 0b111 for mask in query.judge(stops)[0]]
@@ -120,7 +120,7 @@ def test_more_of_the_language(matching, text, members):
 )
 def test_a_mistake_is_pointed_at(config, text, message):
     with pytest.raises(InputError, match=r"^query, line") as caught:
-        compile_query(text, config.miners["m"], config)
+        compiled(text, config)
     assert message in str(caught.value)
 
 
@@ -151,3 +151,7 @@ def test_a_miners_mistake_stops_any_command_at_start_up(belgium):
     result = run("mine", "absent.csv", "--config", "wrong.toml", cwd=belgium)
     assert result.returncode == 2
     assert "wrong.toml: miners.m: query, line 1, column 2: unknown attribute" in result.stderr
+
+
+def compiled(text, config):
+    return query_of(config.miners["m"].model_copy(update={"query": text}), config.resources)

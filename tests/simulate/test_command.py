@@ -4,16 +4,16 @@ import pytest
 from typer.testing import CliRunner
 
 from stream_miner.cli.commands import app
-from stream_miner.config import load_config
-from stream_miner.engine import mine_points
+from stream_miner.engine.logs import mine_points
 from stream_miner.errors import InputError
-from stream_miner.inputs.logs import read_logs
-from stream_miner.inputs.tally import Tally
-from stream_miner.outputs.logs import write_log
+from stream_miner.model.points import Points
+from stream_miner.model.reasons import Reason
+from stream_miner.plan import load_config
+from stream_miner.read.logs import read_logs
+from stream_miner.read.tally import Tally
 from stream_miner.simulate import Scenario, Simulation, simulate
 from stream_miner.simulate.faults import FaultyRun
-from stream_miner.tracks.points import Points
-from stream_miner.tracks.reasons import Reason
+from stream_miner.write.logs import write_log
 from tests.simulate.test_roads import grid
 from tests.simulate.test_simulation import SMALL, columns
 from tests.support import named

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import shapely
 
-from stream_miner.config.layers import Layer
+from stream_miner.config.resources import Layer
 from stream_miner.errors import InputError
 from stream_miner.simulate import Scenario, simulate
 from stream_miner.simulate.city import build_city

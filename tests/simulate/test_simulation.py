@@ -6,14 +6,13 @@ import pytest
 import shapely
 
 from benchmarks.recovery import metres, scores, xy
-from stream_miner.config import load_config
-from stream_miner.engine import mine_points, replay_points
-from stream_miner.engine.logs import replay_log
+from stream_miner.engine.logs import mine_points, replay_log, replay_points
 from stream_miner.errors import InputError
-from stream_miner.outputs.events import apply_event
+from stream_miner.model.events import apply_event
+from stream_miner.model.points import Points
+from stream_miner.plan import load_config
 from stream_miner.simulate import Scenario, Simulation, simulate
 from stream_miner.simulate.demo import demo_scene
-from stream_miner.tracks.points import Points
 
 SMALL = Scenario(vehicles=40, duration_ms=1_800_000, city_km=4)
 

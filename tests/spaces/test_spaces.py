@@ -4,14 +4,14 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_miner.config import load_config
-from stream_miner.config.settings import TripSettings
+from stream_miner.config.top_level import TripSettings
+from stream_miner.model.points import FOREVER_MS
+from stream_miner.plan import load_config
 from stream_miner.spaces.grid import MetreGrid
 from stream_miner.spaces.hexagons import Hexagons
 from stream_miner.spaces.polygons import Polygons, polygons_of
-from stream_miner.tracks.legs import legs_of
-from stream_miner.tracks.points import FOREVER_MS
-from stream_miner.tracks.trips import Tracks, cut_trips
+from stream_miner.track.legs import legs_of
+from stream_miner.track.trips import Tracks, cut_trips
 from tests.support import GEOD, PORTO, fix, points_of, real_data
 
 PENTAGON, ANTIMERIDIAN = (64.700, 10.536), (-17.0, 179.999)
@@ -50,7 +50,7 @@ def test_polygons_may_overlap_have_holes_and_meet_the_antimeridian(seed):
 
 
 def test_the_parishes_of_porto_are_repaired_and_traced():
-    layer = load_config({"layers": {"p": {"path": real_data("layers/porto_parishes.geojson")}}}).layers["p"].content
+    layer = load_config({"layers": {"p": {"path": real_data("layers/porto_parishes.geojson")}}}).resources.layers["p"]
     assert (len(layer.ids), shapely.is_valid(layer.geometries).all()) == (63, True)
     check_trace(polygons_of(layer), random_legs(1, PORTO))
 

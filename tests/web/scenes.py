@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import h3
 
-from stream_miner.config import load_config
-from stream_miner.miners.interface import Changes, Ending, Pattern
-from stream_miner.outputs.events import Ledger, Origin
-from stream_miner.tracks.window import Window, format_time
+from stream_miner.engine.ledger import Ledger, Origin
+from stream_miner.model.patterns import Changes, Ending, Pattern
+from stream_miner.model.window import Window, format_time
+from stream_miner.plan import load_config
 from stream_miner.web.board import Board
 from tests.support import T0_MS, command, place
 

@@ -5,7 +5,7 @@ import orjson
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_miner.config import load_config
+from stream_miner.plan import load_config
 from stream_miner.web import fleet
 from stream_miner.web.board import Board, Cursor
 from stream_miner.web.history import History

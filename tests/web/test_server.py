@@ -9,9 +9,9 @@ from typer.testing import CliRunner
 
 from stream_miner.cli.commands import app
 from stream_miner.errors import InputError
-from stream_miner.outputs.files import write_events
 from stream_miner.web import server
 from stream_miner.web.page import Basemap
+from stream_miner.write.files import write_events
 from tests.support import PAPER
 from tests.web.scenes import Story, new_board, route
 

@@ -6,10 +6,10 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from stream_miner.arrays import Floats, Ints, counted_off
 from stream_miner.config.tessellation import BinSpec
-from stream_miner.kernels import Floats, Ints, counted_off
-from stream_miner.tracks.clock import DAY_MS
-from stream_miner.tracks.window import format_time
+from stream_miner.model.window import format_time
+from stream_miner.track.clock import DAY_MS
 
 _QUARTER_MS = 900_000
 """Zones' offsets, and the moments when they change, are multiples of a quarter of an hour."""

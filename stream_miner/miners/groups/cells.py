@@ -2,17 +2,19 @@
 
 import numpy as np
 
-from stream_miner.config.miners import GroupSettings
-from stream_miner.kernels import Ints, kernel, mix
+from stream_miner.arrays import Ints
+from stream_miner.jit.bits import mix
+from stream_miner.jit.decorators import kernel
 from stream_miner.miners.groups.bins import TimeBins
 from stream_miner.miners.groups.relation import NO_WITNESSES, Witnesses
+from stream_miner.miners.groups.settings import GroupSettings
 from stream_miner.miners.groups.tiles import News, define_tiles
 from stream_miner.miners.members import member_keys
 from stream_miner.miners.numbering import Numbering
+from stream_miner.model.points import Fixes
+from stream_miner.model.texts import Texts, text_keys
 from stream_miner.spaces.interface import Space
-from stream_miner.tracks.legs import legs_of
-from stream_miner.tracks.points import Fixes
-from stream_miner.tracks.texts import Texts, text_keys
+from stream_miner.track.legs import legs_of
 
 
 class CellTiler:

@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from stream_miner.kernels import Records, Words, inline, kernel, leaf, popcount
+from stream_miner.arrays import Records, Words
+from stream_miner.jit.bits import popcount
+from stream_miner.jit.decorators import inline, kernel, leaf
 from stream_miner.miners.groups.relation import Lists, part, start_lists
-from stream_miner.tracks.geodesy import distance_m
+from stream_miner.model.geodesy import distance_m
 
 MOST_MEMBERSHIPS = 2_000_000
 """In one bin, for the pairs that are near and for the tiles' members. A dense crowd has no end of cliques."""

@@ -10,7 +10,9 @@ A slide can only affect the sets that hold a changed tile, or held one:
 
 import numpy as np
 
-from stream_miner.kernels import Flags, Ints, Record, Records, counted_off, inline, kernel, probe
+from stream_miner.arrays import Flags, Ints, Record, Records, counted_off
+from stream_miner.jit.decorators import inline, kernel
+from stream_miner.jit.hash_table import probe
 from stream_miner.miners.groups.harvest import SET
 from stream_miner.miners.groups.relation import Lists, Relation, common_items
 from stream_miner.miners.groups.search import Found, Limits, closed_sets

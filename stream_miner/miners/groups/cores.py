@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Flags, Ints, Record, Records, inline, kernel, leaf, prefetch
+from stream_miner.arrays import Flags, Ints, Record, Records
+from stream_miner.jit.decorators import inline, kernel, leaf
+from stream_miner.jit.prefetch import prefetch
 from stream_miner.miners.groups.relation import Lists, part
 
 NO_CORE = -(2**62)

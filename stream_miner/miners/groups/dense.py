@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Ints, Record, Records, Words, inline, leaf, popcount
+from stream_miner.arrays import Ints, Record, Records, Words
+from stream_miner.jit.bits import popcount
+from stream_miner.jit.decorators import inline, leaf
 from stream_miner.miners.groups.harvest import OUT_OF_ROOM, Harvest, spend, store
 
 FRAME = np.dtype([(name, "i8") for name in ("first", "candidates", "next", "stop", "depth")])

@@ -5,14 +5,15 @@ from itertools import pairwise
 
 import numpy as np
 
-from stream_miner.config.miners import GroupSettings
-from stream_miner.kernels import Floats, Ints, Records, kernel
+from stream_miner.arrays import Floats, Ints, Records
+from stream_miner.jit.decorators import kernel
 from stream_miner.miners.geometry import Position, line_geometry
 from stream_miner.miners.groups.bins import TimeBins
+from stream_miner.miners.groups.settings import GroupSettings
 from stream_miner.miners.groups.tiles import Features
-from stream_miner.miners.interface import Json
+from stream_miner.model.patterns import Json
+from stream_miner.model.texts import Texts
 from stream_miner.spaces.interface import Space
-from stream_miner.tracks.texts import Texts
 
 
 class Describer:

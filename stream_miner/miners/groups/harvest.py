@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Ints, Record, Records, inline, leaf
+from stream_miner.arrays import Ints, Record, Records
+from stream_miner.jit.decorators import inline, leaf
 
 SET = np.dtype([("key", "i8"), ("members", "i8"), ("start", "i8"), ("tiles", "i8")])
 """`key` is the sum of its members' keys. Its tiles are `tiles` items of a pool, from `start` on."""

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from stream_miner.config import Config
-from stream_miner.config.miners import GroupSettings
-from stream_miner.kernels import Flags, Ints, Records
+from stream_miner.arrays import Flags, Ints, Records
+from stream_miner.miners.family import Setup
 from stream_miner.miners.groups.bins import TimeBins
 from stream_miner.miners.groups.cells import CellTiler
 from stream_miner.miners.groups.cores import NO_CORE, CoreRules, Cores, find_cores
@@ -16,15 +15,16 @@ from stream_miner.miners.groups.describing import Describer
 from stream_miner.miners.groups.near import NearTiler
 from stream_miner.miners.groups.ranking import Overloaded, Ranking
 from stream_miner.miners.groups.relation import Relation
+from stream_miner.miners.groups.settings import GroupSettings
 from stream_miner.miners.groups.standing import Standing, State
 from stream_miner.miners.groups.tiles import MEMBER, TILE, Features, News, Tiler
-from stream_miner.miners.interface import Changes
 from stream_miner.miners.members import member_keys, member_names, with_members
 from stream_miner.miners.numbering import Numbering
+from stream_miner.model.patterns import Changes
+from stream_miner.model.points import NO_FIXES, Fixes
+from stream_miner.model.window import Window
 from stream_miner.spaces import make_space
-from stream_miner.tracks.legs import LastFixes
-from stream_miner.tracks.points import NO_FIXES, Fixes
-from stream_miner.tracks.window import Window
+from stream_miner.track.legs import LastFixes
 
 _RETRY_EVERY_MS = 600_000
 """After a search that ran out of steps. One in every slide could hold up the whole stream."""
@@ -32,13 +32,13 @@ _EXHAUSTED = -1
 
 
 class GroupMiner:
-    def __init__(self, settings: GroupSettings, config: Config, live: bool) -> None:
+    def __init__(self, settings: GroupSettings, setup: Setup) -> None:
         near, timed = settings.space.kind == "near", settings.time is not None
         self._settings = settings
-        self._bins = bins = TimeBins(settings.time, config.timezone)
-        self._must_be_active = live and settings.kind == "convoy" and bins.absolute
+        self._bins = bins = TimeBins(settings.time, setup.resources.zone.key)
+        self._must_be_active = setup.live and settings.kind == "convoy" and bins.absolute
         self._members, self._tiles = known = Numbering(MEMBER), Numbering(TILE)
-        space = None if near else make_space(settings.space, config)
+        space = None if near else make_space(settings.space, setup.resources)
         self._tiler: Tiler = (
             CellTiler(settings, space, bins, known) if space else NearTiler(settings, bins.size_ms, known)
         )
@@ -53,7 +53,7 @@ class GroupMiner:
         cure = "shorten the `near` distance in `space`" if near else "raise `min_members`, or use a finer `space`"
         self._ranking = Ranking(min_tiles, settings.max_patterns, lambda *sets: self._cores(*sets).last_bins, cure)
         self._standing = Standing(Describer(settings, space, bins), bins, self._cores)
-        self._window, self._slide_ms = Window(0, 0), config.window.slide_ms
+        self._window, self._slide_ms = Window(0, 0), setup.slide_ms
         self._lacking = 0
 
     def slide(self, entered: Fixes, window: Window) -> None:

@@ -8,17 +8,19 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from stream_miner.config.miners import GroupSettings
-from stream_miner.kernels import Ints, Records, counted_off, kernel, mix
+from stream_miner.arrays import Ints, Records, counted_off
+from stream_miner.jit.bits import mix
+from stream_miner.jit.decorators import kernel
 from stream_miner.miners.groups.cliques import MOST_MEMBERSHIPS, chains, cliques, neighbours
 from stream_miner.miners.groups.relation import NO_WITNESSES, Lists, Witnesses, part
+from stream_miner.miners.groups.settings import GroupSettings
 from stream_miner.miners.groups.tiles import News, define_tiles
 from stream_miner.miners.members import member_keys
 from stream_miner.miners.numbering import Numbering
-from stream_miner.tracks.geodesy import XYZ, between, distance_m, geographic
-from stream_miner.tracks.legs import joined_rows
-from stream_miner.tracks.points import FOREVER_MS, Fixes
-from stream_miner.tracks.texts import Texts, text_keys
+from stream_miner.model.geodesy import XYZ, between, distance_m, geographic
+from stream_miner.model.points import FOREVER_MS, Fixes
+from stream_miner.model.texts import Texts, text_keys
+from stream_miner.track.legs import joined_rows
 
 _POSITION = np.dtype([("member", "i8"), ("feature", "i8"), ("time_ms", "i8"), *XYZ])
 """It leaves the window with `time_ms`, the time of the fix at or before it."""
@@ -113,7 +115,7 @@ class NearTiler:
         known, settings = self._bins[number], self._settings
         if number + 1 not in self._bins:
             return None
-        moved_m = settings.min_speed_ms * self._size_ms / 1000
+        moved_m = settings.min_speed_mps * self._size_ms / 1000
         moving = _moving(known.positions, self._bins[number + 1].positions, moved_m)
         smallest = settings.min_members.of(0)
         if len(moving) < smallest:

@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from stream_miner.kernels import Flags, Ints, Records
+from stream_miner.arrays import Flags, Ints, Records
 from stream_miner.miners.groups.closed import ClosedSets
 from stream_miner.miners.groups.relation import Relation
 from stream_miner.miners.groups.search import Limits

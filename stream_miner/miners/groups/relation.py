@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Flags, Ints, Records, inline, kernel, leaf
+from stream_miner.arrays import Flags, Ints, Records
+from stream_miner.jit.decorators import inline, kernel, leaf
 
 
 class Lists(NamedTuple):

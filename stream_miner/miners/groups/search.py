@@ -15,7 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Flags, Ints, Records, kernel, prefetch
+from stream_miner.arrays import Flags, Ints, Records
+from stream_miner.jit.decorators import kernel
+from stream_miner.jit.prefetch import prefetch
 from stream_miner.miners.groups.dense import FRAME, Dense
 from stream_miner.miners.groups.harvest import OUT_OF_ROOM, SET, STATE, Harvest, compact
 from stream_miner.miners.groups.relation import Lists, Relation, part

@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Ints, Record, Records, inline, kernel, leaf, prefetch
+from stream_miner.arrays import Ints, Record, Records
+from stream_miner.jit.decorators import inline, kernel, leaf
+from stream_miner.jit.prefetch import prefetch
 from stream_miner.miners.groups.dense import Dense, search_dense
 from stream_miner.miners.groups.harvest import OUT_OF_ROOM, Harvest, spend, store
 from stream_miner.miners.groups.relation import Lists, part

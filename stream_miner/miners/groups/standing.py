@@ -6,15 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Flags, Ints, Records, kernel
+from stream_miner.arrays import Flags, Ints, Records
+from stream_miner.jit.decorators import kernel
 from stream_miner.miners.groups.bins import TimeBins
 from stream_miner.miners.groups.closed import ClosedSets
 from stream_miner.miners.groups.cores import NO_CORE, Cores
 from stream_miner.miners.groups.describing import Describer
 from stream_miner.miners.groups.relation import Lists, Relation, common_items, part
-from stream_miner.miners.interface import Changes, Ending, Pattern, number_key
 from stream_miner.miners.numbering import Numbering
-from stream_miner.tracks.window import format_time
+from stream_miner.model.patterns import Changes, Ending, Pattern, number_key
+from stream_miner.model.window import format_time
 
 
 class State(NamedTuple):

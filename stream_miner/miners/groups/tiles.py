@@ -8,13 +8,13 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import orjson
 
-from stream_miner.config.miners import GroupSettings
-from stream_miner.kernels import Flags, Ints, Records
+from stream_miner.arrays import Flags, Ints, Records
 from stream_miner.miners.groups.relation import Witnesses
-from stream_miner.miners.interface import Json
+from stream_miner.miners.groups.settings import GroupSettings
 from stream_miner.miners.numbering import Numbering
-from stream_miner.tracks.points import Fixes, Points
-from stream_miner.tracks.texts import Texts, text_key
+from stream_miner.model.patterns import Json
+from stream_miner.model.points import Fixes, Points
+from stream_miner.model.texts import Texts, text_key
 
 TILE = np.dtype(
     [*((name, "i8") for name in ("key", "cell", "bin", "nominal", "numeric")), ("lon", "f8"), ("lat", "f8")]

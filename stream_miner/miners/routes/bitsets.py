@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Flags, Ints, Records, Words, inline, probe, vectorised
+from stream_miner.arrays import Flags, Ints, Records, Words
+from stream_miner.jit.decorators import inline, vectorised
+from stream_miner.jit.hash_table import probe
 from stream_miner.miners.routes.grid import MARGIN_M, Grid, cell_key, listed, passing
 from stream_miner.miners.routes.index import Index
 

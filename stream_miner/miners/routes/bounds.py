@@ -8,7 +8,9 @@ supporter, which must therefore cross the line forwards, through a gate near the
 
 import math
 
-from stream_miner.kernels import Record, Records, Words, inline, leaf, popcount
+from stream_miner.arrays import Record, Records, Words
+from stream_miner.jit.bits import popcount
+from stream_miner.jit.decorators import inline, leaf
 from stream_miner.miners.routes.bitsets import HEADINGS, Bitsets, gate, gate_size_m, heading_vector, patch
 from stream_miner.miners.routes.grid import Grid, project
 from stream_miner.miners.routes.index import Index

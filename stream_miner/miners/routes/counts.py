@@ -13,7 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Record, Records, Words, inline, widen
+from stream_miner.arrays import Record, Records, Words
+from stream_miner.jit.bits import widen
+from stream_miner.jit.decorators import inline
 from stream_miner.miners.routes.bitsets import Bitsets
 from stream_miner.miners.routes.bounds import bound_support, tighten
 from stream_miner.miners.routes.grid import locate

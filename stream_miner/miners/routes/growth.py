@@ -7,7 +7,8 @@ taking the longest of all the frequent stretches would, without counting them al
 
 import numpy as np
 
-from stream_miner.kernels import Ints, Records, kernel, leaf
+from stream_miner.arrays import Ints, Records
+from stream_miner.jit.decorators import kernel, leaf
 from stream_miner.miners.routes.bounds import bound_growth, bound_support
 from stream_miner.miners.routes.counts import Counting
 from stream_miner.miners.routes.index import EVERY_ENTRY, NEVER, UNLIMITED, put, survey

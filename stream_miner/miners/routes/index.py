@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Ints, Record, Records, Words, grown, inline, leaf, prefetch
+from stream_miner.arrays import Ints, Record, Records, Words, grown
+from stream_miner.jit.decorators import inline, leaf
+from stream_miner.jit.prefetch import prefetch
 from stream_miner.miners.routes.grid import Grid, GridStore, listed, look_up, plane_through
 from stream_miner.miners.routes.lines import Lines, LineStore, alive_part
 from stream_miner.miners.routes.match import STAND, Reach, Span, enter, follow

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Ints, Record, Records, grown, inline, leaf
-from stream_miner.tracks.geodesy import XYZ, distance_m
+from stream_miner.arrays import Ints, Record, Records, grown
+from stream_miner.jit.decorators import inline, leaf
+from stream_miner.model.geodesy import XYZ, distance_m
 
 VERTEX = np.dtype([*XYZ, ("along_mm", "i8")])
 """`along_mm` is whole, so that a length does not depend on where the sum began."""

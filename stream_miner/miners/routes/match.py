@@ -16,8 +16,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Record, Records, inline, leaf
-from stream_miner.tracks.geodesy import UPRIGHT, distance_m
+from stream_miner.arrays import Record, Records
+from stream_miner.jit.decorators import inline, leaf
+from stream_miner.model.geodesy import UPRIGHT, distance_m
 
 ROUNDING_M = 0.001
 """Added to every radius, so that a line follows itself at distance 0 in spite of rounding."""

@@ -6,24 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from stream_miner.config.miners import RouteSettings
-from stream_miner.kernels import Ints, Records
-from stream_miner.miners.interface import Changes, Ending, Pattern
+from stream_miner.arrays import Ints, Records
 from stream_miner.miners.routes.lines import VERTEX
 from stream_miner.miners.routes.projection import ENTERED, EXPIRED, UNCHANGED, Turn
 from stream_miner.miners.routes.ranking import Standing, standings
 from stream_miner.miners.routes.revision import Revision, Rules
 from stream_miner.miners.routes.routes import Route, RouteSet
 from stream_miner.miners.routes.schedule import lag_slides, whole_trips, with_new_stretches
+from stream_miner.miners.routes.settings import FEWEST_TRIPS, RouteSettings
 from stream_miner.miners.routes.thinning import KEPT, thin
 from stream_miner.miners.routes.trips import KEPT_FIX, TripWindow
-from stream_miner.tracks.geodesy import geocentric
-from stream_miner.tracks.latest import records_of, updated
-from stream_miner.tracks.points import Fixes
-from stream_miner.tracks.window import Window
-
-FEWEST_TRIPS = 5
-"""With slack, a share comes to at least this many."""
+from stream_miner.model.geodesy import geocentric
+from stream_miner.model.patterns import Changes, Ending, Pattern
+from stream_miner.model.points import Fixes
+from stream_miner.model.window import Window
+from stream_miner.track.latest import records_of, updated
 
 _RANKED = 2**40
 """Added to a ranked route's weight, so that `max_patterns` leaves out the branches first."""
@@ -81,11 +78,11 @@ class RouteMiner:
 
     def recall(self, memory: Any) -> None:
         self._has_mined = memory is not None
-        for born_ms, coordinates, *key in memory or ():  # format 2 has no key: the coordinates give it
+        for born_ms, coordinates, key in memory or ():
             lon_lat = np.array(coordinates, np.float64)
             positions = np.zeros(len(lon_lat), VERTEX)
             positions["x"], positions["y"], positions["z"] = geocentric(lon_lat[:, 1], lon_lat[:, 0])
-            self._routes.add(positions, lon_lat, born_ms, *key)
+            self._routes.add(positions, lon_lat, born_ms, key)
         self._count_new_routes()
         self._changed = {route.key: UNCHANGED for route in self._routes}
 

@@ -5,7 +5,9 @@ about the stretch's length in between nearly always is, and a bound loses little
 *doubtful* rest are worth walking.
 """
 
-from stream_miner.kernels import Records, Words, leaf, prefetch
+from stream_miner.arrays import Records, Words
+from stream_miner.jit.decorators import leaf
+from stream_miner.jit.prefetch import prefetch
 from stream_miner.miners.routes.grid import look_up
 from stream_miner.miners.routes.index import EVERY_ENTRY, Index, list_near, put
 from stream_miner.miners.routes.match import Reach

@@ -13,12 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Ints, Record, Records, kernel, leaf
+from stream_miner.arrays import Ints, Record, Records
+from stream_miner.jit.decorators import kernel, leaf
 from stream_miner.miners.routes.grid import look_up
 from stream_miner.miners.routes.index import LOOK_AHEAD, Index, fetch_ahead, walk
 from stream_miner.miners.routes.lines import alive_part
 from stream_miner.miners.routes.match import Reach, Span, offsets
-from stream_miner.tracks.geodesy import distance_m
+from stream_miner.model.geodesy import distance_m
 
 ROW = np.dtype([("line", "i4"), ("end", "i4"), ("matches", "i4"), ("earliest", "i4"), ("duration_ms", "i8")])
 """None of its matches starts before the trip's vertex `earliest`."""

@@ -15,7 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Ints, Record, Records, Words, inline, leaf, prefetch, widen
+from stream_miner.arrays import Ints, Record, Records, Words
+from stream_miner.jit.bits import widen
+from stream_miner.jit.decorators import inline, leaf
+from stream_miner.jit.prefetch import prefetch
 from stream_miner.miners.routes.counts import Counting, count_of, infrequent_part, is_low, is_within, quiet_part, renew
 from stream_miner.miners.routes.index import Index, furthest, has, put
 from stream_miner.miners.routes.match import Reach, Span

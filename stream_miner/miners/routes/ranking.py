@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Ints, kernel
+from stream_miner.arrays import Ints
+from stream_miner.jit.decorators import kernel
 from stream_miner.miners.routes.index import EVERY_ENTRY, NEVER, UNLIMITED, Index, survey
 from stream_miner.miners.routes.lines import alive_part
 from stream_miner.miners.routes.match import Reach, Span

@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.config.miners import RouteSettings
-from stream_miner.kernels import Ints
+from stream_miner.arrays import Ints
 from stream_miner.miners.routes.counts import PERIODS_A_WINDOW, Counting
 from stream_miner.miners.routes.growth import grow, grow_along
 from stream_miner.miners.routes.lines import alive_part
@@ -20,9 +19,10 @@ from stream_miner.miners.routes.match import ROUNDING_M, Reach, Span
 from stream_miner.miners.routes.proofs import NO_GAP, NO_ROUTE, Search, next_gap, unproven
 from stream_miner.miners.routes.routes import Route, RouteSet
 from stream_miner.miners.routes.schedule import SKIP
+from stream_miner.miners.routes.settings import RouteSettings
 from stream_miner.miners.routes.succession import heirs
 from stream_miner.miners.routes.trips import TripWindow
-from stream_miner.tracks.window import Window
+from stream_miner.model.window import Window
 
 _SLACK_TO_GROW_INTO = Fraction(1, 3)
 

@@ -7,13 +7,14 @@ from functools import cached_property
 import numpy as np
 import orjson
 
-from stream_miner.kernels import Floats, Records, kernel
+from stream_miner.arrays import Floats, Records
+from stream_miner.jit.decorators import kernel
 from stream_miner.miners.geometry import line_geometry
-from stream_miner.miners.interface import Json, pattern_key
 from stream_miner.miners.routes.index import EVERY_ENTRY, NEVER, UNLIMITED, Index, IndexStore, has, put, survey
 from stream_miner.miners.routes.lines import alive_part
 from stream_miner.miners.routes.match import Reach, Span
 from stream_miner.miners.routes.projection import Projection
+from stream_miner.model.patterns import Json, pattern_key
 
 
 @dataclass(eq=False)

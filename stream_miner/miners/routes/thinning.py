@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from stream_miner.kernels import Ints, Records, kernel
-from stream_miner.tracks.geodesy import XYZ, distance_m
-from stream_miner.tracks.points import NO_TRIP
+from stream_miner.arrays import Ints, Records
+from stream_miner.jit.decorators import kernel
+from stream_miner.model.geodesy import XYZ, distance_m
+from stream_miner.model.points import NO_TRIP
 
 KEPT = np.dtype([("object", "i8"), ("time_ms", "i8"), ("trip", "i8"), *XYZ])
 """An object's last kept position, and the time of its last fix, kept or not."""

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from stream_miner.kernels import Ints, Records, counted_off, grown, leaf
+from stream_miner.arrays import Ints, Records, counted_off, grown
+from stream_miner.jit.decorators import leaf
 from stream_miner.miners.routes.bitsets import Bitsets, make_bitsets
 from stream_miner.miners.routes.counts import COUNT
 from stream_miner.miners.routes.index import Index, IndexStore, put
 from stream_miner.miners.routes.proofs import NAMED_BITS, PROOF
-from stream_miner.tracks.geodesy import XYZ
+from stream_miner.model.geodesy import XYZ
 
 NOTE = np.dtype([("time_ms", "i8"), ("lon", "f8"), ("lat", "f8")])
 TRIP = np.dtype([(name, "i8") for name in ("key", "object", "oldest_ms", "shrank", "grew", "first_new")])

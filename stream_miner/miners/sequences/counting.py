@@ -7,7 +7,7 @@ overloaded. That depends on the window alone.
 
 import numpy as np
 
-from stream_miner.kernels import Ints
+from stream_miner.arrays import Ints
 from stream_miner.miners.numbering import Numbering
 from stream_miner.miners.sequences.database import Database, signatures
 from stream_miner.miners.sequences.projecting import Rules, Stops

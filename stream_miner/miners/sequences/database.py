@@ -10,13 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stream_miner.arrays import Flags, Floats, Ints, Records, plain
 from stream_miner.config.layers import as_text
-from stream_miner.config.miners import SequenceSettings
-from stream_miner.kernels import Flags, Floats, Ints, Records, kernel, mix, plain
+from stream_miner.jit.bits import mix
+from stream_miner.jit.decorators import kernel
+from stream_miner.miners.sequences.settings import SequenceSettings
 from stream_miner.miners.sequences.stops import NO_PLACE, STOP
+from stream_miner.model.points import NO_TRIP
+from stream_miner.model.texts import text_key
 from stream_miner.query import Query
-from stream_miner.tracks.points import NO_TRIP
-from stream_miner.tracks.texts import text_key
 
 
 class Database(NamedTuple):

@@ -6,18 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from stream_miner.config.miners import SequenceSettings
-from stream_miner.kernels import Ints, Records
+from stream_miner.arrays import Ints, Records
+from stream_miner.miners.family import Setup
 from stream_miner.miners.geometry import line_geometry
-from stream_miner.miners.interface import Changes, Ending, Json, Pattern, best_order, number_key
+from stream_miner.miners.interface import best_order
 from stream_miner.miners.sequences.counting import Counter
 from stream_miner.miners.sequences.database import WindowStops
 from stream_miner.miners.sequences.projecting import ANY, Rules
+from stream_miner.miners.sequences.query import query_of
+from stream_miner.miners.sequences.settings import SequenceSettings
 from stream_miner.miners.sequences.stops import StopFinder
 from stream_miner.miners.sequences.tree import median_legs
+from stream_miner.model.patterns import Changes, Ending, Json, Pattern, number_key
+from stream_miner.model.points import FOREVER_MS, Fixes
+from stream_miner.model.window import Window
 from stream_miner.query import Query
-from stream_miner.tracks.points import FOREVER_MS, Fixes
-from stream_miner.tracks.window import Window
 
 
 def rules_of(settings: SequenceSettings, query: Query) -> Rules:
@@ -28,14 +31,14 @@ def rules_of(settings: SequenceSettings, query: Query) -> Rules:
 
 
 class SequenceMiner:
-    def __init__(self, settings: SequenceSettings, gap_ms: int, carry: Mapping[str, Records], live: bool) -> None:
-        query: Query = settings.compiled
+    def __init__(self, settings: SequenceSettings, setup: Setup) -> None:
+        query = query_of(settings, setup.resources)
         self._settings = settings
         self._places = query.places
-        self._live = live
-        self._finder = StopFinder(settings, query.places, gap_ms, carry)
+        self._live = setup.live
+        self._finder = StopFinder(settings, query.places, setup.gap_ms, setup.carry)
         self._window = WindowStops(settings, query)
-        self._counter = Counter(rules_of(settings, query), settings.max_patterns, live)
+        self._counter = Counter(rules_of(settings, query), settings.max_patterns, setup.live)
         self._start_ms = 0
         self._has_fixes = False
         self._geometries: dict[int, Json | None] = {}

@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Floats, Ints, Record, Records, inline, leaf, popcount, widen
+from stream_miner.arrays import Floats, Ints, Record, Records
+from stream_miner.jit.bits import popcount, widen
+from stream_miner.jit.decorators import inline, leaf
 from stream_miner.query.compiled import MAX_VARIABLES, Automaton
 from stream_miner.query.values import TEXT_FROM
 

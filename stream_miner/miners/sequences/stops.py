@@ -9,14 +9,15 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from stream_miner.config.miners import SequenceSettings
-from stream_miner.kernels import Flags, Ints, Records, kernel, plain
+from stream_miner.arrays import Flags, Ints, Records, plain
+from stream_miner.jit.decorators import kernel
 from stream_miner.miners.members import member_keys
+from stream_miner.miners.sequences.settings import SequenceSettings
+from stream_miner.model.points import FIX, NO_TRIP, Fixes, Points
+from stream_miner.model.texts import TextColumn
 from stream_miner.spaces.places import Places
-from stream_miner.tracks.legs import LastFixes, legs_of
-from stream_miner.tracks.points import FIX, NO_TRIP, Fixes, Points
-from stream_miner.tracks.texts import TextColumn
-from stream_miner.tracks.trips import trip_keys
+from stream_miner.track.legs import LastFixes, legs_of
+from stream_miner.track.trips import trip_keys
 
 STOP = np.dtype([(name, "i8") for name in ("object", "trip", "place", "ts_ms", "tf_ms")])
 """`trip` is the key of the whole trip, whichever piece the stop is on."""

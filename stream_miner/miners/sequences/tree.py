@@ -9,7 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.kernels import Ints, Record, Records, grown, inline, kernel, leaf, mix, probe, rehashed
+from stream_miner.arrays import Ints, Record, Records, grown
+from stream_miner.jit.bits import mix
+from stream_miner.jit.decorators import inline, kernel, leaf
+from stream_miner.jit.hash_table import probe, rehashed
 from stream_miner.miners.sequences.projecting import CHILD, ENTRY, NONE, Arena, Rules, Stops, project
 from stream_miner.query.compiled import MAX_VARIABLES
 

@@ -1,0 +1,180 @@
+"""Turns a miner's changes into events: ids, diffing, `max_patterns` and size limits, once for all kinds."""
+
+import heapq
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import orjson
+
+from stream_miner.model.events import EVENT_VERSION, MAX_LIST, MAX_LIST_BYTES, Event
+from stream_miner.model.patterns import Changes, Ending, Json, Pattern
+from stream_miner.model.window import Window, format_time
+
+TOP_RANKS = 10
+_SHORT_LIST = 3
+"""So few items are not worth measuring."""
+
+
+class Reported(NamedTuple):
+    """What subscribers were last told about a pattern."""
+
+    since: str
+    geometry: Json | None
+    properties: Json
+    share: float | None
+
+
+@dataclass(frozen=True)
+class Origin:
+    miner: str
+    kind: str
+    split: str
+
+    def id(self, key: str) -> str:
+        return f"{self.miner}/{self.split}/{key}" if self.split else f"{self.miner}/{key}"
+
+
+class Ledger:
+    """The events of one miner and split. Within a slide: endings, then the rest, each in order of id."""
+
+    def __init__(self, origin: Origin, seq: int = 0, reported: dict[str, Reported] | None = None) -> None:
+        self.origin = origin
+        self.seq = seq
+        self.reported = reported or {}
+        self._standing: dict[str, Pattern] = {}
+        self._in_step = not reported
+        """Whether `reported` has the keys of `_standing`, so that only the changes need looking at."""
+        self._times: Json = {}
+        self._encoded: dict[str, orjson.Fragment] = {}
+
+    def memory(self) -> tuple[int, dict[str, orjson.Fragment]]:
+        """`seq` and `reported`, for a checkpoint. Only the patterns that changed since the last one are encoded."""
+        encoded = self._encoded
+        self._encoded = {
+            key: encoded.get(key) or orjson.Fragment(orjson.dumps(tuple(state))) for key, state in self.reported.items()
+        }
+        return self.seq, dict(self._encoded)
+
+    def close_slide(self, changes: Changes, window: Window, points: int, max_patterns: int) -> list[Event]:
+        events = self.diff(changes, window, max_patterns)
+        summary = {"events": len(events), "truncated": len(self._standing) > max_patterns, **changes.summary}
+        return [*events, self.slide_event(window, points, summary)]
+
+    def slide_event(self, window: Window, points: int, summary: Json) -> Event:
+        self._times = _times_of(window)
+        usual = {"patterns": len(self.reported), "events": 0, "points": points, "truncated": False, "overloaded": False}
+        return self._event("slide", "slide", None, usual | summary)
+
+    def diff(self, changes: Changes, window: Window, max_patterns: int) -> list[Event]:
+        self._times = _times_of(window)
+        standing = self._standing
+        for key in changes.ended:
+            standing.pop(key, None)
+        standing.update(changes.patterns)
+        truncated = len(standing) > max_patterns
+        if self._in_step and not truncated:
+            gone, candidates = changes.ended.keys() & self.reported.keys(), set(changes.patterns)
+        else:
+            kept = set(heapq.nsmallest(max_patterns, standing, key=lambda key: (-standing[key].rank, key)))
+            gone, candidates = (
+                self.reported.keys() - kept,
+                (kept - self.reported.keys()) | (kept & changes.patterns.keys()),
+            )
+        self._in_step = not truncated
+        events = []
+        for key in sorted(gone):
+            usual = Ending("truncated" if key in standing else "below_threshold")
+            events.append(self._end(key, changes.ended.get(key, usual)))
+        for key in sorted(candidates):
+            if event := self._report(key, standing[key], changes.total):
+                events.append(event)
+        return events
+
+    def _end(self, key: str, ending: Ending) -> Event:
+        why: Json = {"reason": ending.reason}
+        if ending.replaced_by:
+            why["replaced_by"] = self.origin.id(ending.replaced_by)
+        return self._pattern_event("ended", key, self.reported.pop(key), why)
+
+    def _report(self, key: str, pattern: Pattern, total: int | None) -> Event | None:
+        before = self.reported.get(key)
+        if before and _is_same(before.properties, pattern.properties) and before.geometry == pattern.geometry:
+            return None
+        # Supporters may be shorter than `min_length`, and so outside the total.
+        support = pattern.properties["support"]
+        share = None if total is None else round(support / max(total, support), 6)
+        since = before.since if before else self._times["window_end"]
+        now = self.reported[key] = Reported(since, pattern.geometry, pattern.properties, share)
+        self._encoded.pop(key, None)
+        if not before:
+            return self._pattern_event("appeared", key, now, {})
+        if self.origin.kind == "route" and before.geometry != pattern.geometry:
+            return self._pattern_event("changed", key, now, {"reason": "redrawn"})
+        return self._pattern_event("changed", key, now, {} if pattern.entered else {"reason": "expiry"})
+
+    def _pattern_event(self, name: str, key: str, state: Reported, why: Json) -> Event:
+        properties = {"since": state.since, **why, **state.properties}
+        if leader := properties.get("branch_of"):
+            properties["branch_of"] = self.origin.id(leader)
+        if state.share is not None:
+            properties["share"] = state.share
+        geometry = _cut_geometry(state.geometry)
+        if geometry is not state.geometry:
+            properties["cut"] = True
+        for field, value in state.properties.items():
+            if type(value) is list and len(value) > _SHORT_LIST and (kept := _cut_list(value)) is not value:
+                properties[field], properties["cut"] = kept, True
+        return self._event(name, key, geometry, properties)
+
+    def _event(self, name: str, key: str, geometry: Json | None, properties: Json) -> Event:
+        origin = self.origin
+        self.seq += 1
+        return {
+            "type": "Feature",
+            "id": origin.id(key),
+            "geometry": geometry,
+            "properties": {
+                "event": name,
+                "miner": origin.miner,
+                "kind": origin.kind,
+                "split": origin.split or None,
+                "seq": self.seq,
+                "version": EVENT_VERSION,
+                **self._times,
+                **properties,
+            },
+        }
+
+
+def _is_same(before: Json, now: Json) -> bool:
+    """One route that rises or falls moves the ranks of all the others, so only the top ones are news."""
+    old_rank, rank = before.get("rank"), now.get("rank")
+    if old_rank and rank and old_rank != rank and min(old_rank, rank) > TOP_RANKS:
+        return before == {**now, "rank": old_rank}
+    return before == now
+
+
+def _times_of(window: Window) -> Json:
+    return {"window_start": format_time(window.start_ms), "window_end": format_time(window.end_ms)}
+
+
+def _cut_list(items: list[Any]) -> list[Any]:
+    kept = items if len(items) <= MAX_LIST else items[:MAX_LIST]
+    while isinstance(kept[0], str | dict) and len(kept) > 1 and len(orjson.dumps(kept)) > MAX_LIST_BYTES:
+        kept = kept[: len(kept) // 2]
+    return kept
+
+
+def _cut_geometry(geometry: Json | None) -> Json | None:
+    if geometry is None or geometry["type"] in ("Point", "Polygon"):
+        return geometry
+    coordinates = geometry["coordinates"]
+    if geometry["type"] in ("LineString", "MultiPoint"):
+        return geometry if len(coordinates) <= MAX_LIST else {**geometry, "coordinates": coordinates[:MAX_LIST]}
+    room = MAX_LIST
+    for count, part in enumerate(coordinates):
+        room -= len(part) if geometry["type"] == "MultiLineString" else sum(map(len, part))
+        if room < 0:
+            rest = [part[:room]] if geometry["type"] == "MultiLineString" and len(part) + room >= 2 else []
+            return {**geometry, "coordinates": coordinates[:count] + rest}
+    return geometry

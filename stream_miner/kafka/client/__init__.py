@@ -1,0 +1,1 @@
+"""Connections, topics, offsets and transactions, which the worker and the commands share."""

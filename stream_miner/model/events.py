@@ -1,0 +1,19 @@
+"""Events: what subscribers are told about patterns."""
+
+from typing import Any
+
+EVENT_VERSION = 1
+TIME_PROPERTIES = ("window_start", "window_end", "since", "first_seen", "last_seen")
+MAX_LIST, MAX_LIST_BYTES = 5000, 350_000
+"""Longer lists are cut, so that an event fits in a Kafka message."""
+
+type Event = dict[str, Any]
+"""A GeoJSON Feature. Events share their geometry and lists, so treat them as read-only."""
+
+
+def apply_event(standing: dict[str, Event], event: Event) -> None:
+    """What a subscriber does to keep the standing patterns, by id."""
+    if event["properties"]["event"] == "ended":
+        standing.pop(event["id"], None)
+    elif event["properties"]["event"] != "slide":
+        standing[event["id"]] = event

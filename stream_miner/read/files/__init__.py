@@ -1,0 +1,1 @@
+"""Logs in files, with a module for each format."""

@@ -1,0 +1,65 @@
+"""A cell's attractiveness: the share of a miner's groups that have a tile in it, overall and in each bin."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from pathlib import Path
+
+from stream_miner.errors import InputError
+from stream_miner.miners.groups.settings import GroupSettings
+from stream_miner.model.events import Event
+from stream_miner.model.patterns import Json
+from stream_miner.plan import Plan
+from stream_miner.spaces import make_space
+from stream_miner.write.files import write_features
+
+COLUMNS = ("miner", "split", "cell", "bin", "groups", "attractiveness")
+
+
+def _miners_with_cells(config: Plan) -> dict[str, GroupSettings]:
+    miners = {name: miner for name, miner in config.miners.items() if isinstance(miner, GroupSettings)}
+    return {name: miner for name, miner in miners.items() if miner.space.kind != "near"}
+
+
+def attractiveness_writer(path: Path | None, config: Plan) -> Callable[[Iterable[Event]], None]:
+    """Checks the miners now. The function that it returns writes a table or a layer, if `path` is given."""
+    if path and not _miners_with_cells(config):
+        raise InputError('attractiveness needs a group miner whose `space` has cells, such as "h3:8"')
+
+    def write(patterns: Iterable[Event]) -> None:
+        if path:
+            write_features(Attractiveness(config).features(patterns), COLUMNS, path)
+
+    return write
+
+
+class Attractiveness:
+    """Keeps the cells' outlines, for a caller that asks after every slide."""
+
+    def __init__(self, config: Plan) -> None:
+        self.spaces = {
+            name: make_space(miner.space, config.resources) for name, miner in _miners_with_cells(config).items()
+        }
+        self._geometry = lru_cache(maxsize=1 << 15)(self._outline)
+
+    def features(self, patterns: Iterable[Event], *, by_bin: bool = True) -> list[Json]:
+        """GeoJSON Features from the standing patterns. The one whose `bin` is null is the cell's overall figure."""
+        totals: Counter[tuple[str, str]] = Counter()
+        counts: Counter[tuple[str, str, str, str]] = Counter()
+        for group in (event["properties"] for event in patterns if event["properties"]["miner"] in self.spaces):
+            lane, tiles = (group["miner"], group["split"] or ""), group["tiles"]
+            totals[lane] += 1
+            counts.update({(*lane, tile["cell"], "") for tile in tiles})
+            if by_bin:
+                counts.update({(*lane, tile["cell"], tile["bin"]) for tile in tiles if tile["bin"]})
+        features = []
+        for (miner, split, cell, when), count in sorted(counts.items()):
+            values = miner, split or None, cell, when or None, count, round(count / totals[miner, split], 6)
+            properties = dict(zip(COLUMNS, values, strict=True))
+            features.append({"type": "Feature", "geometry": self._geometry(miner, cell), "properties": properties})
+        return features
+
+    def _outline(self, miner: str, cell: str) -> Json:
+        from stream_miner.spaces.shapes import outline
+
+        return outline([self.spaces[miner].shape(self.spaces[miner].cell(cell))])

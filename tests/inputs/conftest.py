@@ -1,8 +1,0 @@
-import pytest
-
-from tests.inputs.logs import reader
-
-
-@pytest.fixture
-def read(tmp_path):
-    return reader(tmp_path)
