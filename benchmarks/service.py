@@ -77,7 +77,7 @@ def sharing(stand):
     with stand.service(simulation, tables(["route"], window="20min", each='split_by = "operator"')) as kafka:
         workers = [kafka.start("worker"), kafka.start("worker")]
         kafka.wait_for(
-            lambda: all(worker.is_ready() and len(worker.metric("waiting_points")) == 2 for worker in workers)
+            lambda: all(worker.is_ready() and 0 < len(worker.metric("lag_records")) < 16 for worker in workers)
         )
         before_s = np.array([cpu_s(worker) for worker in workers])
         publish(kafka, simulation.batches())

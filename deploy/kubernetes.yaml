@@ -1,8 +1,10 @@
 # Two workers for an existing Kafka. Set the image, the brokers and the user, and create the password:
 #   kubectl create secret generic stream-miner --from-file=password=FILE
 # A line end after the password is ignored. If Kafka checks rights, the user needs these; `*` marks a prefix:
-#   topic             fleet.*          Create Read Write DescribeConfigs
+#   topic             fleet.*          Create Alter Read Write DescribeConfigs
 #   topic             fleet.panes      Delete
+#   topic             fleet.slides     Delete
+#   topic             fleet.lanes      Delete
 #   group             fleet            Read
 #   group             fleet.released   Read
 #   transactional_id  fleet/*          Write

@@ -114,13 +114,14 @@ def test_the_rights_that_the_deployment_lists_are_enough(secured, fleet):
     sources = '[sources.ours]\n[sources.theirs]\ntopic = "theirs"\n'
     kafka = Service("fleet", address, tables + sources, folder, f'idle_timeout = "1s"\n{keys}')
     checked = kafka.run("topics", "check")
-    assert (checked.returncode, checked.stdout.count(": ok")) == (0, 7)
+    assert (checked.returncode, checked.stdout.count(": ok")) == (0, 8)
     assert "theirs: warning: it may be compacted" in checked.stdout
     kafka.configure(tables)
     try:
         worker = kafka.start("worker")
         assert kafka.run("replay", fleet[1], "--to-kafka").returncode == 0
-        kafka.wait_for(lambda: (panes := kafka.records(kafka.topics.panes)) and panes[0].offset > 0)
+        for topic in (kafka.topics.panes, kafka.topics.lanes, kafka.topics.slides):
+            kafka.wait_for(lambda topic=topic: (records := kafka.records(topic)) and records[0].offset > 0)
         assert kafka.run("subscribe", "--no-follow").returncode == 0
         assert worker.poll() is None
     finally:

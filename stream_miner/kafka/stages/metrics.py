@@ -29,8 +29,8 @@ class Metrics:
         for reason in Reason:  # a series that starts at 1 has no rate
             self._rejections.labels(reason.name)
         self.lag = self._gauge("lag_records", "Offsets that are yet to be processed.", own)
-        self.held = self._gauge("held", "1 while an input partition waits for the miners or for other partitions.", own)
-        self.delay_s = self._gauge("event_clock_delay_seconds", "Wall clock less the last closed slide's end.", own)
+        self.held = self._gauge("held", "1 while an input partition waits for the track stage or for others.", own)
+        self.delay_s = self._gauge("event_clock_delay_seconds", "Wall clock less the last mined slide's end.", own)
         self.waiting = self._gauge("waiting_points", "Points whose slide has not closed.", own)
         self.restore_s = self._gauge("restore_seconds", "Time that taking over the partition took.", own)
         self._of_slides = {
