@@ -57,9 +57,10 @@ class Cost(NamedTuple):
     seconds: float
     cpu_s: float
     peak_mb: float
+    exit_code: int
 
 
-def cost_of(*arguments, quiet=True):
+def cost_of(*arguments, quiet=True, allowed=(0,)):
     """Of a new Python process. Its own count of its peak memory would start from this one's."""
     started_s, peak_mb = time.perf_counter(), 0
     hidden = subprocess.DEVNULL if quiet else None
@@ -68,9 +69,9 @@ def cost_of(*arguments, quiet=True):
         peak_mb = max(peak_mb, resident_mb(process, peak=True))
         time.sleep(0.01)
     process.returncode = os.waitstatus_to_exitcode(ended[1])
-    if process.returncode:
+    if process.returncode not in allowed:
         raise subprocess.CalledProcessError(process.returncode, process.args)
-    return Cost(time.perf_counter() - started_s, ended[2].ru_utime + ended[2].ru_stime, peak_mb)
+    return Cost(time.perf_counter() - started_s, ended[2].ru_utime + ended[2].ru_stime, peak_mb, process.returncode)
 
 
 def target(name, value, *, at_least=None, at_most=None, unit="×"):

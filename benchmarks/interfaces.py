@@ -7,7 +7,7 @@ import sys
 from statistics import median
 
 from benchmarks.city import MINUTE_MS, bench, city, closed_ms, cpu_s, publish
-from benchmarks.common import DATA, cost_of, print_table, resident_mb, target
+from benchmarks.common import DATA, Cost, cost_of, print_table, resident_mb, target
 from stream_miner.config.notation import as_toml
 from stream_miner.simulate.maps import read_roads
 from stream_miner.simulate.miners import miners_for
@@ -39,14 +39,15 @@ def start(stand):
 
 
 def through_each(kafka, simulation, log):
-    """CPU seconds and peak memory."""
+    """The table's cells. `mine` exits with 1 if the whole log overloads the miner."""
     out, command = log.with_suffix(".ndjson"), ["-m", "stream_miner"]
     runs = [[*command, name, log, "--config", kafka.file, "--out", out] for name in ("mine", "replay")]
-    costs = [cost_of(*words)[1:] for words in (*runs, ["-c", PYTHON, log, kafka.file])]
+    costs = [cost_of(*runs[0], allowed=(0, 1)), cost_of(*runs[1]), cost_of("-c", PYTHON, log, kafka.file)]
     publish(kafka, simulation.batches())
     worker = kafka.start("worker")
     kafka.wait_for(lambda: closed_ms(worker) >= simulation.scenario.end_ms - MINUTE_MS, 1800)
-    return [*costs, (cpu_s(worker), resident_mb(worker, peak=True))]
+    costs.append(Cost(0, cpu_s(worker), resident_mb(worker, peak=True), 0))
+    return [f"{cost.cpu_s:.1f} s, {cost.peak_mb:.0f} MB" + ", overloaded" * cost.exit_code for cost in costs]
 
 
 def main(parts):
@@ -60,10 +61,7 @@ def main(parts):
             for miner, settings in miners_for(simulation.scenario).items():
                 text = as_toml({"layers": {"places": {"path": "places.geojson"}}, "miners": {miner: settings}})
                 with stand.service(simulation, text) as kafka:
-                    costs = [
-                        f"{seconds:.1f} s, {peak_mb:.0f} MB"
-                        for seconds, peak_mb in through_each(kafka, simulation, log)
-                    ]
+                    costs = through_each(kafka, simulation, log)
                 rows.append([name, f"{simulation.count:,}", settings["kind"], *costs])
     header = ["Input", "Points", "Miner", "`mine`", "`replay`", "Python `replay`", "Worker"]
     if rows:

@@ -83,7 +83,10 @@ class Tracker:
         tracker._losses = Losses(**snapshot["losses"])
         tracker._tracks = Tracks(**snapshot["tracks"])
         for due_ms, points in snapshot["pending"]:
-            tracker._waiting.setdefault(slide_end_ms(due_ms - 1, slide_ms), []).append(points)
+            if slide_ms == old_rules.clock.slide_ms:
+                tracker._waiting[due_ms] = [points]
+            else:
+                tracker._hold(points, slide_end_ms(np.maximum(points.time_ms, tracker.end_ms), slide_ms))
         return tracker
 
     def snapshot(self) -> Json:

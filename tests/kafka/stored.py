@@ -40,9 +40,13 @@ min_support = 3
 kind = "swarm"
 space = "h3:7"
 min_members = 2
+min_tiles = 3
+min_places = 1
 split_by = "operator"
 [miners.convoys]
 kind = "convoy"
+space = "near:600m"
+min_tiles = 3
 [miners.stays]
 kind = "sequence"
 places = "h3:7"

@@ -48,7 +48,7 @@ class Decoded(NamedTuple):
 
 class MessageDecoder:
     """
-    >>> from stream_miner.config import load_config
+    >>> from stream_miner.plan import load_config
     >>> decoder = MessageDecoder(load_config({"input": {"lat": "at.1", "lon": "at.0"}}))
     >>> found = decoder.decode([b"{bad", b'{"id": 7, "time": 1372665615, "at": [-8.6, 41.1]}'])
     >>> found.points.lat.tolist(), found.rejections[0].reason.name
