@@ -8,8 +8,7 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from stream_miner.config import Config
 from stream_miner.kafka.client.connections import connected
-from stream_miner.kafka.client.topics import Topics, wanted_topics
-from stream_miner.kafka.client.transactions import MAX_BATCH_BYTES
+from stream_miner.kafka.client.topics import MAX_BATCH_BYTES, Topics, wanted_topics
 
 _SAFE_COMPACTION_LAG_MS = 7 * 86_400_000
 """Kafka's default retention: a topic that keeps every fix so long is as safe as one that is not compacted."""

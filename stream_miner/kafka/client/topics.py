@@ -12,6 +12,8 @@ from stream_miner.config.top_level import OWN_TOPICS
 from stream_miner.errors import InputError, ServiceError
 from stream_miner.kafka.client.connections import connected
 
+MAX_BATCH_BYTES = 1_000_000
+"""What a topic's `max.message.bytes` must allow."""
 _ASK_AGAIN_S = 0.05
 _SMALLEST_SEGMENT_BYTES = 50 << 20
 """Confluent Cloud refuses less. Kafka never compacts the newest segment, so a restore reads all of that."""

@@ -12,6 +12,7 @@ from stream_miner.config import Config
 from stream_miner.errors import ServiceError
 from stream_miner.kafka.client.connections import connected
 from stream_miner.kafka.client.messages import MAX_VALUE_BYTES, Message
+from stream_miner.kafka.client.topics import MAX_BATCH_BYTES
 from stream_miner.kafka.runtime.clients import PatientProducer
 
 
@@ -45,7 +46,6 @@ class Batches:
         self._sent.append(await self._producer.send_batch(batch, topic, partition=partition))
 
 
-MAX_BATCH_BYTES = 1_000_000
 PRODUCER_OPTIONS = {"enable_idempotence": True, "max_batch_size": MAX_BATCH_BYTES, "retry_backoff_ms": 20}
 PUBLISHER_OPTIONS = {**PRODUCER_OPTIONS, "request_timeout_ms": 600_000}
 """aiokafka drops a batch that has waited so long for a leader. A worker recovers from that, and a publisher cannot."""
