@@ -108,7 +108,7 @@ async def _write(config, partition, records):
         if run:
             await transaction(run, producer.commit_transaction)
     if records and records[0][0]:
-        await delete_before(config, {partition: records[0][0]})
+        await delete_before(config, {partition: records[0][0] - 1})  # a snapshot may name the marker before it
 
 
 def _is_compacted(topic):

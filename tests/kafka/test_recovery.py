@@ -68,6 +68,7 @@ def test_old_records_are_deleted_and_lost_ones_are_refused(service, fleet, lost)
     worker = kafka.start("worker")
     kafka.run("replay", fleet[1], "--to-kafka", "--speed", 1000)
     kafka.all_events(len(replayed(fleet[0], kafka.config)))
+    kafka.wait_for(lambda: len(kafka.records(kafka.topics.panes)) > 1)
     worker.terminate()
     assert worker.wait(30) == 0
     records = kafka.records(topic := getattr(kafka.topics, lost))

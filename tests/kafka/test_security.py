@@ -119,9 +119,9 @@ def test_the_rights_that_the_deployment_lists_are_enough(secured, fleet):
     kafka.configure(tables)
     try:
         worker = kafka.start("worker")
-        assert kafka.run("replay", fleet[1], "--to-kafka").returncode == 0
+        assert kafka.run("replay", fleet[1], "--to-kafka", "--speed", 600).returncode == 0
         for topic in (kafka.topics.panes, kafka.topics.lanes, kafka.topics.slides):
-            kafka.wait_for(lambda topic=topic: (records := kafka.records(topic)) and records[0].offset > 0)
+            kafka.wait_for(lambda topic=topic: (records := kafka.records(topic)) and records[0].offset > 0, 60)
         assert kafka.run("subscribe", "--no-follow").returncode == 0
         assert worker.poll() is None
     finally:

@@ -107,7 +107,9 @@ class MineStage(StatefulStage):
         self._committed_offset = self._offset
         self._events = []
         self._snapshots = []
-        await self._delete_old_records()
+        if self._checkpoints.oldest_offset > self._oldest_offset:
+            self._oldest_offset = self._checkpoints.oldest_offset
+            await self._shared.delete_before(self._partition, self._oldest_offset)
 
     def _messages(self) -> list[Message]:
         """One transaction: the events with the standing patterns, any snapshots, and the head."""

@@ -6,11 +6,10 @@ from collections.abc import AsyncIterator
 
 from aiokafka import TopicPartition
 
-from stream_miner.errors import ServiceError
 from stream_miner.kafka.client.connections import read_until, reader
 from stream_miner.kafka.runtime.clients import Record
 from stream_miner.kafka.stages.claim import Claim, Shared, Stage
-from stream_miner.kafka.state.checkpoints import Checkpoint, Checkpoints, Position
+from stream_miner.kafka.state.checkpoints import Checkpoint, Checkpoints, Position, refuse_lost_records
 from stream_miner.model.points import NEVER_MS
 from stream_miner.model.window import format_time
 
@@ -27,7 +26,8 @@ class StatefulStage(Stage, ABC):
         self._is_restored = False
         self._offset = 0
         """It has taken the records before this one."""
-        self._deleted_offset = 0
+        self._oldest_offset = 0
+        """That of the oldest snapshot, as of the last commit."""
 
     async def restore(self, claim: Claim) -> int:
         last_head = self._checkpoints.last_head
@@ -36,13 +36,9 @@ class StatefulStage(Stage, ABC):
             return self._offset
         self._is_restored = False
         since = checkpoint.since if checkpoint else Position(0, NEVER_MS)
-        if (first := await self._shared.offsets.first(self._partition)) > since.offset:
-            raise ServiceError(
-                f"{self._partition.topic} now starts at offset {first}, but the window needs it from {since.offset}: "
-                "records or checkpoints were lost to retention. Start again under a new `name`"
-            )
+        refuse_lost_records(self._partition, await self._shared.offsets.first(self._partition), since)
         self._checkpoints.resume(checkpoint)
-        self._deleted_offset = since.offset
+        self._oldest_offset = since.offset
         self._offset = checkpoint.until.offset if checkpoint else 0
         await self._rebuild(checkpoint, claim)
         self._is_restored = True
@@ -61,11 +57,3 @@ class StatefulStage(Stage, ABC):
             async for records in read_until(consumer, {self._partition: checkpoint.until.offset}):
                 yield records
                 claim.go_on()
-
-    async def _delete_old_records(self) -> bool:
-        """After a commit. Says whether there were any."""
-        if self._checkpoints.oldest_offset <= self._deleted_offset:
-            return False
-        self._deleted_offset = self._checkpoints.oldest_offset
-        await self._shared.delete_before(self._partition, self._deleted_offset)
-        return True

@@ -168,7 +168,10 @@ class TrackStage(StatefulStage):
         self._reasons = Counter()
         self._accepted = 0
         await self._find_end_of_slides()
-        if await self._delete_old_records():
+        if self._checkpoints.oldest_offset > self._oldest_offset:
+            # The panes since the snapshot before are kept too: a map that opens finds the vehicles in them.
+            await self._shared.delete_before(self._partition, self._oldest_offset)
+            self._oldest_offset = self._checkpoints.oldest_offset
             needed = await patiently(self._oldest_needed_slide, claim.go_on)
             await self._shared.delete_before(self._slides, needed)
 

@@ -14,6 +14,7 @@ from aiokafka import TopicPartition
 from xxhash import xxh3_64_intdigest
 
 from stream_miner.config import Config
+from stream_miner.errors import ServiceError
 from stream_miner.kafka.client.connections import read_until, reader
 from stream_miner.kafka.client.messages import Message, chunks
 from stream_miner.kafka.state.codec import compressed, decompressed
@@ -39,6 +40,14 @@ class Checkpoint(NamedTuple):
     def since(self) -> Position:
         """That of `snapshot`, the oldest."""
         return self.snapshots[0]
+
+
+def refuse_lost_records(partition: TopicPartition, first_offset: int, since: Position) -> None:
+    if first_offset > since.offset:
+        raise ServiceError(
+            f"{partition.topic} now starts at offset {first_offset}, but the window needs it from {since.offset}: "
+            "records or checkpoints were lost to retention. Start again under a new `name`"
+        )
 
 
 class Checkpoints:

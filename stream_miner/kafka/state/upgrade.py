@@ -37,7 +37,7 @@ from stream_miner.kafka.client.topics import (
     existing_topics,
 )
 from stream_miner.kafka.client.transactions import PUBLISHER_OPTIONS, Batches, Owner
-from stream_miner.kafka.state.checkpoints import Checkpoint, Checkpoints, Position
+from stream_miner.kafka.state.checkpoints import Checkpoint, Checkpoints, Position, refuse_lost_records
 from stream_miner.kafka.state.codec import unpack
 from stream_miner.kafka.state.records import decode_pane, job_messages, slide_messages, track_memory
 from stream_miner.model.patterns import Json
@@ -146,6 +146,7 @@ class _Upgrade:
         for slide in self._tracker.slides():
             yield slide
         async with reader(self._config, [partition]) as consumer:
+            refuse_lost_records(partition, (await consumer.beginning_offsets([partition]))[partition], checkpoint.since)
             consumer.seek(partition, checkpoint.since.offset)
             async for records in read_until(consumer, await written_ends(self._config, [partition])):
                 for record in records:
