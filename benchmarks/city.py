@@ -15,7 +15,7 @@ from stream_miner.kafka.client.connections import connected
 from stream_miner.kafka.client.transactions import PRODUCER_OPTIONS, Batches
 from stream_miner.kafka.publisher import point_messages
 from stream_miner.simulate import Scenario, Simulation
-from stream_miner.write.files import write_events
+from stream_miner.write.formats import write_events
 from tests.kafka.service import Service
 
 MINUTE_MS = 60_000

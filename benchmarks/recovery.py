@@ -28,7 +28,7 @@ from stream_miner.plan import load_config
 from stream_miner.simulate import Scenario, simulate
 from stream_miner.simulate.maps import read_roads
 from stream_miner.simulate.miners import miners_for
-from stream_miner.write.files import write_events
+from stream_miner.write.formats import write_events
 
 HELSINKI = DATA / "layers" / "helsinki.osm.pbf"
 SEEDS = (1, 2, 3, 4, 5)

@@ -19,7 +19,7 @@ from stream_miner.model.slides import Slide
 from stream_miner.plan import Plan, load_config
 from stream_miner.read.messages.decoder import MessageDecoder
 from stream_miner.simulate import Scenario, simulate
-from stream_miner.write.files import write_events
+from stream_miner.write.formats import write_events
 from stream_miner.write.logs import text_table
 
 MINERS = {

@@ -12,7 +12,7 @@ from stream_miner.errors import InputError, ServiceError
 if TYPE_CHECKING:
     from stream_miner.api.live import subscribe
     from stream_miner.api.mining import mine, replay
-    from stream_miner.api.results import Patterns, RejectionWarning, Replay, to_geopandas
+    from stream_miner.api.results import Patterns, RejectionWarning, Replay, RunWarning, to_geopandas
     from stream_miner.config import Config
     from stream_miner.model.events import Event
     from stream_miner.plan import load_config
@@ -24,6 +24,7 @@ __all__ = [
     "Patterns",
     "RejectionWarning",
     "Replay",
+    "RunWarning",
     "ServiceError",
     "load_config",
     "mine",
@@ -36,7 +37,7 @@ __all__ = [
 _HOMES = {
     "api.live": ("subscribe",),
     "api.mining": ("mine", "replay"),
-    "api.results": ("Patterns", "RejectionWarning", "Replay", "to_geopandas"),
+    "api.results": ("Patterns", "RejectionWarning", "Replay", "RunWarning", "to_geopandas"),
     "config": ("Config",),
     "plan": ("load_config",),
     "model.events": ("Event",),

@@ -1,4 +1,4 @@
-"""Other libraries' tables as polars tables. None of those libraries is imported unless the table is one of its own."""
+"""Other libraries' tables as a source. None of those libraries is imported unless the table is one of its own."""
 
 import sys
 from contextlib import suppress
@@ -9,12 +9,24 @@ import polars as pl
 
 from stream_miner.config import Config
 from stream_miner.errors import InputError
+from stream_miner.model.points import Points
+from stream_miner.read.logs import read_frame
+from stream_miner.read.tally import Tally
+from stream_miner.run.sources import Source
 
 _LAT, _LON, _OBJECT, _TRIP, _TIME = "point latitude", "point longitude", "object id", "trajectory id", "index time"
 """The columns that are added, under names that are unlikely to be taken."""
 
 
-def as_polars(table: Any, config: Config) -> tuple[pl.DataFrame, Config]:
+class TableSource(Source):
+    def __init__(self, table: Any) -> None:
+        self._table = table
+
+    def read(self, config: Config, tally: Tally) -> Points:
+        return read_frame(*_as_polars(self._table, config), tally)
+
+
+def _as_polars(table: Any, config: Config) -> tuple[pl.DataFrame, Config]:
     """With a configuration that names the columns which came from the table's geometry, index or trajectories."""
     if isinstance(table, pl.DataFrame | pl.LazyFrame):
         return table.lazy().collect(), config

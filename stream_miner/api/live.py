@@ -6,8 +6,7 @@ from contextlib import aclosing
 from stream_miner.kafka import subscriber
 from stream_miner.kafka.client.connections import own_errors
 from stream_miner.model.events import Event
-from stream_miner.plan import load_config
-from stream_miner.settings import ConfigSource
+from stream_miner.settings import ConfigSource, read_settings
 
 
 async def subscribe(
@@ -24,7 +23,7 @@ async def subscribe(
     patterns then count as `appeared`. Without `follow` it ends with what was published when it began.
     """
     batches = subscriber.subscribe(
-        load_config(config), miner=miner, events=events, from_beginning=from_beginning, follow=follow
+        read_settings(config), miner=miner, events=events, from_beginning=from_beginning, follow=follow
     )
     with own_errors():
         async with aclosing(batches):

@@ -1,21 +1,15 @@
 """`mine` and `replay`, on a table or on logs."""
 
 import os
-from collections.abc import Generator, Sequence
-from contextlib import ExitStack
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-from stream_miner.api.frames import as_polars
+from stream_miner.api.frames import TableSource
 from stream_miner.api.results import Patterns, Replay
-from stream_miner.config import Config
-from stream_miner.engine.logs import mine_points, replay_log, replay_points
-from stream_miner.model.events import Event
-from stream_miner.model.points import Points
-from stream_miner.model.slides import MinedSlide
 from stream_miner.plan import load_config
-from stream_miner.read.logs import count_cleaned, open_logs, read_frame, read_logs
-from stream_miner.read.tally import Tally
+from stream_miner.run.core import Run
+from stream_miner.run.sources import LogSource, Source
 from stream_miner.settings import ConfigSource
 
 
@@ -53,10 +47,7 @@ def mine(data: Data, config: ConfigSource = None) -> Patterns:
     >>> patterns[0]["geometry"]["type"], patterns[0]["properties"]["support"]
     ('LineString', 3)
     """
-    loaded, tally = load_config(config), Tally()
-    paths = _paths(data)
-    points = _table_points(data, loaded, tally) if paths is None else read_logs(paths, loaded, tally)
-    return Patterns(_counted(mine_points(points, loaded), tally), tally)
+    return Patterns(Run(_source(data), load_config(config)))
 
 
 def replay(data: Data, config: ConfigSource = None) -> Replay:
@@ -72,30 +63,10 @@ def replay(data: Data, config: ConfigSource = None) -> Replay:
     >>> events.accepted, events.rejected
     (4, {})
     """
-    loaded, tally = load_config(config), Tally()
-    paths, files = _paths(data), ExitStack()
-    if paths is None:
-        slides = replay_points(_table_points(data, loaded, tally), loaded)
-    else:  # read here and not at the first event, so that a bad log raises where it is named
-        slides = replay_log(files.enter_context(open_logs(paths, loaded, tally)), loaded)
-
-    def events() -> Generator[Event]:
-        with files:
-            for slide in slides:
-                yield from _counted(slide, tally)
-
-    return Replay(events(), tally)
+    return Replay(Run(_source(data), load_config(config)))
 
 
-def _paths(data: Data) -> list[Path] | None:
+def _source(data: Data) -> Source:
     logs: Sequence[Any] = data if isinstance(data, list | tuple) else [data]
-    return list(map(Path, logs)) if all(isinstance(log, str | os.PathLike) for log in logs) else None
-
-
-def _table_points(table: Data, config: Config, tally: Tally) -> Points:
-    return read_frame(*as_polars(table, config), tally)
-
-
-def _counted(slide: MinedSlide, tally: Tally) -> list[Event]:
-    count_cleaned(tally, slide.accepted, slide.rejected, slide.reasons)
-    return slide.events
+    are_paths = all(isinstance(log, str | os.PathLike) for log in logs)
+    return LogSource(list(map(Path, logs))) if are_paths else TableSource(data)

@@ -1,14 +1,18 @@
 """What `mine` and `replay` return: events, and an account of every row."""
 
 import warnings
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from stream_miner.api.frames import geopandas
 from stream_miner.miners.registry import best_first
 from stream_miner.model.events import TIME_PROPERTIES, Event, apply_event
 from stream_miner.model.reasons import Reason
-from stream_miner.read.tally import Tally
+from stream_miner.run.core import Run
+from stream_miner.run.summary import speed_advice
+from stream_miner.write.escapes import printable
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -18,9 +22,15 @@ _NULLABLE = {"rank": "Int64", "branch_of": "string", "speed_kmh": "float64"}
 """pandas would choose these columns' types by which of their values are missing."""
 _HARMLESS = (Reason.duplicate, Reason.not_a_point)
 _WARNING_SHARE = 0.25
+_FOLDER = str(Path(__file__).parent)
+"""A warning points at the first line outside it, which is the caller's."""
 
 
-class RejectionWarning(UserWarning):
+class RunWarning(UserWarning):
+    """The results may lack something: files were skipped, or a miner was overloaded or has advice."""
+
+
+class RejectionWarning(RunWarning):
     """So many rows were rejected that a setting is probably wrong."""
 
 
@@ -43,8 +53,14 @@ def to_geopandas(events: Iterable[Event]) -> GeoDataFrame:
 class _Accounted:
     """Once every event has been read, `rows` is `accepted` plus all of `rejected`."""
 
-    def __init__(self, tally: Tally) -> None:
-        self._tally = tally
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._tally = run.tally
+
+    @cached_property
+    def summary(self) -> str:
+        """What the command prints at its end. For a miner that found nothing, it takes seconds to find the cause."""
+        return "\n".join(map(printable, self._run.summary()))
 
     @property
     def rows(self) -> int:
@@ -72,24 +88,34 @@ class _Accounted:
     def _account(self) -> str:
         return f"{self.rows:,} rows, {self.accepted:,} accepted, {self._tally.rejected.total():,} rejected"
 
-    def _warn(self, stack_level: int) -> None:
-        for reason, count in self._tally.rejected.items():
-            if reason not in _HARMLESS and count > _WARNING_SHARE * self.rows:
-                problem = f"of {self.rows:,} rows, {self._tally.explain(reason)}"
-                warnings.warn(problem, RejectionWarning, stacklevel=stack_level + 1)
+    def _warn(self) -> None:
+        problems = [
+            f"of {self.rows:,} rows, {self._tally.explain(reason)}"
+            for reason, count in self._tally.rejected.items()
+            if reason not in _HARMLESS and count > _WARNING_SHARE * self.rows
+        ]
+        problems += speed_advice(self._tally)
+        for category, texts in ((RejectionWarning, problems), (RunWarning, self._run.warnings())):
+            for text in texts:
+                warnings.warn(printable(text), category, skip_file_prefixes=(_FOLDER,))
 
 
 class Patterns(_Accounted, Sequence[Event]):
     """The patterns of one window, best first, with routes' branches last. Each is a GeoJSON Feature as a dict."""
 
-    def __init__(self, events: list[Event], tally: Tally) -> None:
-        super().__init__(tally)
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        events = run.mine().events
         self._patterns = best_first(events)
         self.summaries: list[dict[str, Any]] = [
             event["properties"] for event in events if event["properties"]["event"] == "slide"
         ]
         """For each miner and split: its `patterns` and `points`, and whether it is `truncated` or `overloaded`."""
-        self._warn(stack_level=3)
+        self._warn()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle has the summary in place of the run, with its points and layers."""
+        return {**vars(self), "summary": self.summary, "_run": None}
 
     @overload
     def __getitem__(self, index: int) -> Event: ...
@@ -119,9 +145,10 @@ class Patterns(_Accounted, Sequence[Event]):
 class Replay(_Accounted, Iterator[Event]):
     """The events of a sliding window, mined as they are asked for. The counts grow as it goes."""
 
-    def __init__(self, events: Generator[Event], tally: Tally) -> None:
-        super().__init__(tally)
-        self._events = events
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self._slides = run.replay()
+        self._events = (event for slide in self._slides for event in slide.events)
         self._open = True
         self.standing: dict[str, Event] = {}
         """The patterns that have appeared and not ended so far, by id."""
@@ -131,11 +158,12 @@ class Replay(_Accounted, Iterator[Event]):
         return best_first(self.standing.values())
 
     def __next__(self) -> Event:
+        vars(self).pop("summary", None)  # it was of the slides so far
         event = next(self._events, None)
         if event is None:
             if self._open:
                 self._open = False
-                self._warn(stack_level=2)
+                self._warn()
             raise StopIteration
         apply_event(self.standing, event)
         return event
@@ -147,6 +175,7 @@ class Replay(_Accounted, Iterator[Event]):
         """Stop early, and remove the temporary files of a large log."""
         self._open = False
         self._events.close()
+        self._slides.close()
 
     def to_geopandas(self) -> GeoDataFrame:
         """Run to the end, with a row for each event but `slide` that has not been read yet."""

@@ -1,4 +1,4 @@
-"""The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
+"""The command line. `commands` has a module for each command, and the modules beside it are what they share."""
 
 import gc
 import os

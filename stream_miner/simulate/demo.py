@@ -6,7 +6,7 @@ from stream_miner.model.patterns import Json
 from stream_miner.model.points import Points
 from stream_miner.simulate.scenario import Scenario
 from stream_miner.simulate.simulation import simulate
-from stream_miner.write.files import write_events
+from stream_miner.write.formats import write_events
 
 # Stricter than the defaults, so that a map shows a few dozen long, steady patterns.
 _MINERS = {

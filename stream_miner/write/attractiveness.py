@@ -1,17 +1,18 @@
 """A cell's attractiveness: the share of a miner's groups that have a tile in it, overall and in each bin."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
 from stream_miner.errors import InputError
 from stream_miner.miners.groups.settings import GroupSettings
-from stream_miner.model.events import Event
+from stream_miner.model.events import Event, apply_event
 from stream_miner.model.patterns import Json
 from stream_miner.plan import Plan
 from stream_miner.spaces import make_space
-from stream_miner.write.files import write_features
+from stream_miner.write.formats import file_sink
+from stream_miner.write.sink import Sink
 
 COLUMNS = ("miner", "split", "cell", "bin", "groups", "attractiveness")
 
@@ -21,16 +22,30 @@ def _miners_with_cells(config: Plan) -> dict[str, GroupSettings]:
     return {name: miner for name, miner in miners.items() if miner.space.kind != "near"}
 
 
-def attractiveness_writer(path: Path | None, config: Plan) -> Callable[[Iterable[Event]], None]:
-    """Checks the miners now. The function that it returns writes a table or a layer, if `path` is given."""
-    if path and not _miners_with_cells(config):
-        raise InputError('attractiveness needs a group miner whose `space` has cells, such as "h3:8"')
+class AttractivenessSink(Sink):
+    """Follows the events, and at the end writes a table or a layer of the groups that stand."""
 
-    def write(patterns: Iterable[Event]) -> None:
-        if path:
-            write_features(Attractiveness(config).features(patterns), COLUMNS, path)
+    def __init__(self, path: Path, config: Plan) -> None:
+        if not _miners_with_cells(config):
+            raise InputError('attractiveness needs a group miner whose `space` has cells, such as "h3:8"')
+        self.path = path
+        self._file = file_sink(path, COLUMNS)
+        self._config = config
+        self._standing: dict[str, Event] = {}
 
-    return write
+    def open(self) -> None:
+        self._file.open()
+
+    def take(self, features: Iterable[Event]) -> None:
+        for event in features:
+            apply_event(self._standing, event)
+
+    def close(self) -> None:
+        self._file.take(Attractiveness(self._config).features(self._standing.values()))
+        self._file.close()
+
+    def release(self) -> None:
+        self._file.release()
 
 
 class Attractiveness:

@@ -9,7 +9,8 @@ import polars as pl
 
 from stream_miner.model.points import Points
 from stream_miner.model.texts import TextColumn
-from stream_miner.write.files import NDJSON_SUFFIXES, replacing
+from stream_miner.write.files import replacing
+from stream_miner.write.ndjson import NDJSON_SUFFIXES
 
 LOG_SUFFIXES = (".csv", ".parquet", *NDJSON_SUFFIXES)
 

@@ -16,7 +16,7 @@ from stream_miner.plan import load_config
 from stream_miner.read.logs import read_logs
 from stream_miner.read.tally import Tally
 from stream_miner.simulate import Scenario, Simulation, simulate
-from stream_miner.write.files import write_events
+from stream_miner.write.formats import write_events
 from stream_miner.write.logs import write_log
 from tests.support import drive, fix, named, points_of, real_data, replayed
 

@@ -2,9 +2,9 @@ import pytest
 
 from stream_miner.advice.excerpts import busiest, longest, thinned
 from stream_miner.advice.misses import near_miss
-from stream_miner.cli.summary import Findings
 from stream_miner.engine.logs import mine_points, replay_points
 from stream_miner.plan import load_config
+from stream_miner.run.summary import Findings
 from tests.support import T0_MS, drive, fix, named, place, points_of, replayed, route_config
 
 ROAD = points_of([row for number in range(7) for row in drive(f"v{number}", 600 * number)])
@@ -111,13 +111,11 @@ def test_with_no_time_there_is_no_claim():
     assert near_miss(ROAD, config, "m", sliding=False, seconds=0) is None
 
 
-def test_the_summary_measures_only_with_points_and_says_when_they_are_a_part(capsys):
+def test_the_summary_measures_only_with_points_and_says_when_they_are_a_part():
     miners = {"strict": {"kind": "route", "min_support": 40}, "loose": {"kind": "route"}}
     findings = Findings(config := load_config({"miners": miners}))
     findings.add(mine_points(ROAD, config).events)
-    for points in (None, ROAD, ROAD[:30]):
-        findings.say(False, points)
-    general, loose, whole, _, part, _ = capsys.readouterr().err.splitlines()
+    (general, loose), (whole, _), (part, _) = (findings.lines(False, points) for points in (None, ROAD, ROAD[:30]))
     assert "lower its `min_support`" in general and loose == "loose: 1 route on 1 road"
     assert whole == "strict: 0 patterns; no route: `min_support` is 40 and the busiest 300m stretch has 7 trips"
     assert part.endswith("has 3 trips (mined from 2024-01-01T08:00:00Z to 2024-01-01T08:21:30Z)")

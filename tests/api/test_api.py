@@ -1,7 +1,11 @@
 import os
+import pickle
+import re
 import subprocess
 import sys
+import warnings
 from types import SimpleNamespace
+from unittest.mock import patch
 from uuid import UUID
 
 import geopandas
@@ -166,6 +170,43 @@ def test_a_setting_that_rejects_many_rows_is_named_in_a_warning(call):
     with pytest.warns(stream_miner.RejectionWarning, match="trips.max_speed") as caught:
         list(call(table()[::3], {**TABLES, "trips": {"max_speed": "1km/h"}}))
     assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize("call", [stream_miner.mine, stream_miner.replay])
+def test_the_summary_is_the_commands_and_its_search_waits_until_it_is_asked_for(call, log):
+    config = log.with_name("strict.toml")
+    config.write_text(TOML.replace("min_support = 3", "min_support = 30"))
+    with patch("stream_miner.advice.misses.near_miss", side_effect=AssertionError):
+        results = call(log, config)
+        assert call is stream_miner.mine or "0 accepted" in results.summary
+        list(results)
+    assert "`min_support` is 30 and the busiest 300m stretch has 3 trips" in results.summary
+    assert run(call.__name__, log, "--config", config).stderr.endswith(results.summary + "\n")
+
+
+def test_patterns_can_be_pickled_with_their_summary(log):
+    patterns = stream_miner.mine(log, TABLES)
+    copy = pickle.loads(pickle.dumps(patterns))
+    assert (list(copy), copy.rows, copy.summary) == (list(patterns), patterns.rows, patterns.summary)
+
+
+@pytest.mark.parametrize("call", [stream_miner.mine, stream_miner.replay])
+def test_what_the_commands_warn_of_is_a_warning(call, log, monkeypatch):
+    def warned(data, **miner):
+        with warnings.catch_warnings(record=True, action="always", category=stream_miner.RunWarning) as caught:
+            list(call(data, {"miners": {"m": {"kind": "convoy", "min_tiles": 2, **miner}}}))
+        assert all(warning.filename == __file__ for warning in caught)
+        return " ".join(f"{warning.category.__name__}: {warning.message}" for warning in caught)
+
+    jumpy = table()
+    jumpy.loc[3::7, "lat"] += 1
+    assert warned(log) == ""
+    assert warned(jumpy).startswith("RejectionWarning: Many steps exceed `trips.max_speed`")
+    log.with_name("notes.csv").write_text("a,b\n1,2\n")
+    assert warned(log.parent).startswith("RunWarning: Skipped ")
+    assert "lack one of its `features`" in warned(table().assign(firm=None), kind="colocation", features=["firm"])
+    monkeypatch.setattr("stream_miner.miners.groups.near.MOST_IN_WINDOW", 1)
+    assert re.match("RunWarning: m: .*overloaded.*lower the `near` distance", warned(log))
 
 
 def test_results_convert_to_geopandas():

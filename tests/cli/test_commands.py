@@ -6,7 +6,7 @@ import orjson
 import pyogrio
 import pytest
 
-from stream_miner.cli.display import printable
+from stream_miner.write.escapes import printable
 from tests.support import PAPER, named, run
 
 SETTINGS = """
@@ -37,7 +37,7 @@ def test_help_and_geojson_need_none_of_the_map(config, tmp_path):
     for arguments in (["--help"], ["mine", PAPER, "--config", config, "--out", tmp_path / "routes.geojson"]):
         imports = run(*arguments, env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}).stderr
         assert "stream_miner.cli" in imports
-        assert not re.search(r"stream_miner\.web|aiohttp|outputs\.tables", imports)
+        assert not re.search(r"stream_miner\.web|aiohttp|write\.tables", imports)
 
 
 def test_mine_writes_geojson_or_prints_ndjson(config, tmp_path):

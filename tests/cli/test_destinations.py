@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from stream_miner.cli.commands import app
 from stream_miner.errors import InputError
 from stream_miner.web.page import write_report
-from stream_miner.write.files import FEATURE_SUFFIXES, write_events
+from stream_miner.write.formats import SINKS, write_events
 from stream_miner.write.logs import LOG_SUFFIXES, write_log
 from tests.support import PAPER, command, drive, points_of
 from tests.web.scenes import new_board
@@ -128,7 +128,7 @@ PATTERNS = [
     for number in range(1000)
 ]
 WRITERS = {
-    **{f"patterns{suffix}": lambda path: write_events(PATTERNS, path) for suffix in FEATURE_SUFFIXES},
+    **{f"patterns{suffix}": lambda path: write_events(PATTERNS, path) for suffix in SINKS},
     **{f"log{suffix}": lambda path: write_log([points_of(drive("a", 0, fixes=500))], path) for suffix in LOG_SUFFIXES},
     "report.html": lambda path: write_report(new_board(), path),
 }

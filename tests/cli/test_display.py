@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from stream_miner.cli.display import EventPrinter
-from stream_miner.cli.viewing import _by_slide
+from stream_miner.cli.commands.map import _by_slide
 from stream_miner.miners.registry import best_first
+from stream_miner.write.terminal import standard_output
 from tests.web.scenes import Story, ranked, route
 
 
@@ -14,7 +14,7 @@ from tests.web.scenes import Story, ranked, route
 def rows(capsys, monkeypatch):
     def printed(events):
         monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-        EventPrinter().print(events)
+        standard_output().take(events)
         return capsys.readouterr().out.splitlines()[1:]
 
     return printed

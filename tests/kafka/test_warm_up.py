@@ -6,7 +6,7 @@ import sys
 from deploy.warm_up import MINERS
 from stream_miner.config.notation import as_toml
 from stream_miner.simulate import Scenario, simulate
-from stream_miner.write.files import write_events
+from stream_miner.write.formats import write_events
 from stream_miner.write.logs import text_table
 from tests.kafka.service import Process
 from tests.support import ROOT, named

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from stream_miner.web.page import Basemap, write_report
 from stream_miner.web.server import serve
-from stream_miner.write.files import write_events
+from stream_miner.write.formats import write_events
 from tests.support import T0_MS, drive, points_of
 from tests.web.scenes import (
     HOSTILE,

@@ -11,7 +11,7 @@ from stream_miner.cli.commands import app
 from stream_miner.errors import InputError
 from stream_miner.web import server
 from stream_miner.web.page import Basemap
-from stream_miner.write.files import write_events
+from stream_miner.write.formats import write_events
 from tests.support import PAPER
 from tests.web.scenes import Story, new_board, route
 

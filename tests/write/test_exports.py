@@ -13,7 +13,7 @@ from stream_miner import to_geopandas
 from stream_miner.errors import InputError
 from stream_miner.miners.registry import best_first
 from stream_miner.read.events import read_events
-from stream_miner.write.files import write_events, write_features
+from stream_miner.write.formats import write_events
 from tests.web.scenes import Story, flow, group, line, ranked, route, sequence
 
 FORMULA = '=HYPERLINK("x"), é\n007'
@@ -107,7 +107,7 @@ def test_text_from_the_data_is_no_formula_in_a_csv(patterns, tmp_path):
 @pytest.mark.parametrize("suffix", [".parquet", ".gpkg"])
 def test_other_features_can_be_tables_too(suffix, tmp_path):
     features = [{"geometry": line(0), "properties": {"id": "007", "bin": None, "share": 0.5}}]
-    write_features(features, ["id", "bin", "share"], tmp_path / f"cells{suffix}")
+    write_events(features, tmp_path / f"cells{suffix}", ["id", "bin", "share"])
     assert read_back(tmp_path / f"cells{suffix}")["007"]["share"] == 0.5
 
 

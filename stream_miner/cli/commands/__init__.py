@@ -1,10 +1,10 @@
-"""The commands' names, options and help."""
+"""The commands, a module for each. One imports the rest of the product only as it runs, so that `--help` is quick."""
 
 from typing import Annotated
 
 import typer
 
-from stream_miner.cli.commands import feeds, mining, preparing, service
+from stream_miner.cli.commands import demo, feed, inspect, map, mine, query, replay, simulate, subscribe, topics, worker
 
 app = typer.Typer(
     help="Finds movement patterns in live GPS feeds and in logs.",
@@ -13,8 +13,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for family in (mining, preparing, feeds, service):
-    app.add_typer(family.commands)
+app.command()(demo.demo)
+app.command()(mine.mine)
+app.command()(replay.replay)
+app.command("map")(map.show_map)
+app.command()(query.query)
+app.command()(inspect.inspect)
+app.command()(simulate.simulate)
+# Left to itself, the parser would print an extra argument, which is the key of a header that lacks its quotes.
+app.command(context_settings={"allow_extra_args": True})(feed.feed)
+app.command()(worker.worker)
+app.command()(subscribe.subscribe)
+app.add_typer(topics.commands, name="topics")
 
 
 def _print_version(asked: bool) -> None:

@@ -1,17 +1,22 @@
-"""What the Kafka commands log. A worker's log is text on a terminal, and elsewhere one JSON object a line."""
+"""How a command talks to Kafka, and what it logs. A worker's log is text on a terminal, and elsewhere JSON lines."""
 
 import asyncio
 import logging
 import sys
 import time
 from collections.abc import Coroutine
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from stream_miner.cli.display import printable
+from stream_miner.cli.console import progress_bar
+from stream_miner.config import Config
 from stream_miner.kafka.client.connections import own_errors
 from stream_miner.model.window import format_time
+from stream_miner.write.escapes import printable
+
+if TYPE_CHECKING:
+    from stream_miner.engine.logs import OrderedLog
 
 log = logging.getLogger("stream_miner.worker")
 
@@ -37,9 +42,8 @@ def start_log(log_format: str | None) -> None:
     is_text = log_format == "text" if log_format else sys.stderr.isatty()
     handler.setFormatter(_Text("%(asctime)s %(levelname)s %(name)s: %(message)s") if is_text else _Json())
     logging.basicConfig(handlers=[handler], level=logging.ERROR)
-    logging.getLogger("stream_miner.kafka.runtime.fetches").setLevel(
-        logging.CRITICAL
-    )  # Faust's alarms at a busy thread
+    # Faust raises alarms at a busy thread.
+    logging.getLogger("stream_miner.kafka.runtime.fetches").setLevel(logging.CRITICAL)
     logging.captureWarnings(True)
     log.setLevel(logging.INFO)
 
@@ -61,3 +65,10 @@ def run_kafka[T](work: Coroutine[Any, Any, T]) -> T:
     logging.getLogger("aiokafka").propagate = False
     with own_errors():
         return asyncio.run(work)
+
+
+def publish_log(opened: OrderedLog, config: Config, speed: float | None) -> None:
+    from stream_miner.kafka import publisher
+
+    with progress_bar("Publishing", opened.count) as done:
+        run_kafka(publisher.publish_log(opened, config, speed, done))

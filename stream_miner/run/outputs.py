@@ -1,4 +1,4 @@
-"""The one check of where a command's results go, which it makes before any work."""
+"""The one check of where results go, which is made before any work."""
 
 import os
 import sys
@@ -6,30 +6,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from stat import S_ISREG
-from typing import NamedTuple
 
 from stream_miner.config import Config
 from stream_miner.errors import InputError
 from stream_miner.read.sidecars import layer_files
-from stream_miner.write.files import check_path
 
 type _Identity = Path | tuple[int, int]
 """A file's path with its links followed, or its device and inode, which its hard links share."""
 
 
-class Destination(NamedTuple):
-    """An option that names a file to write."""
-
-    path: Path | None
-    suffixes: Sequence[str]
-
-
-def check_destinations(
-    destinations: Iterable[Destination],
-    config: Config | None,
-    *,
-    logs: Sequence[Path] = (),
-    layers: Iterable[Path] = (),
+def check_outputs(
+    paths: Iterable[Path | None], config: Config | None, *, logs: Sequence[Path] = (), layers: Iterable[Path] = ()
 ) -> None:
     """None may be a file that the run reads, or another of them. Nor may standard output add to such a file.
 
@@ -38,21 +25,20 @@ def check_destinations(
     taken = set(_read_files(config, logs, layers))
     if taken.intersection(_appended_to()):
         raise InputError("standard output goes to a file that this run reads; choose another name")
-    for path, suffixes in destinations:
-        if path is None:
-            continue
+    for path in filter(None, paths):
         if taken.intersection(_identities(path)):
             raise InputError(f"{path}: this is one of the logs, layers, settings or outputs; choose another name")
-        check_path(path, suffixes)
+        if not path.parent.is_dir() or path.is_dir():
+            raise InputError(f"{path}: name a file in a folder that exists")
+        if not os.access(path.parent, os.W_OK):
+            raise InputError(f"{path}: name a file in a folder that you may write to")
         taken.update(_identities(path))
 
 
 def _read_files(config: Config | None, logs: Sequence[Path], layers: Iterable[Path]) -> Iterator[_Identity]:
     if logs:
-        from stream_miner.read.files.sources import (  # with polars, which `subscribe` can spare
-            STANDARD_INPUT,
-            log_files,
-        )
+        # It brings polars, which `subscribe` does without.
+        from stream_miner.read.files.sources import STANDARD_INPUT, log_files
 
         for log in log_files(logs):
             yield from [_inode(os.fstat(0))] if log == STANDARD_INPUT else _identities(log)

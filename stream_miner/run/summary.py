@@ -1,11 +1,10 @@
-"""The summary of a run, on standard error."""
+"""The summary of a run: what became of its rows, and what each miner found."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from textwrap import shorten
 
 from stream_miner.advice.probe import has_floor
-from stream_miner.cli.display import say
 from stream_miner.config.miners import AnyMinerSettings
 from stream_miner.config.notation import counted
 from stream_miner.engine.logs import log_span
@@ -20,6 +19,9 @@ from stream_miner.read.tally import Tally
 
 _MANY_TOO_FAST = 0.1
 _NAMED_SPLITS = 3
+
+# What depends on the kind of miner, with `_usual_cure` below.
+_NOUNS = {"route": "route"}
 _LOOSEN = {
     "route": "lower its `min_support` or `min_length`, or raise its `tolerance`",
     "sequence": "lower its `min_support` or enlarge its window; `stream-miner query LOG '[]'` shows the stops",
@@ -27,17 +29,25 @@ _LOOSEN = {
 _LOOSEN_GROUPS = "lower its `min_members` or its other thresholds, or enlarge its `space` or window"
 
 
-def say_rows(tally: Tally, outcome: str) -> None:
+def row_summary(tally: Tally, outcome: str = "accepted") -> Iterator[str]:
     for columns in sorted(tally.columns):
-        say(f"Read the columns: {columns}")
-    for name, why in list(tally.skipped.items())[:1]:
-        say(f"Skipped {counted(len(tally.skipped), 'other file')} (first: {name}: {shorten(why, 120)})")
+        yield f"Read the columns: {columns}"
+    yield from skipped_files(tally)
     rows = f"{counted(tally.rows, 'row')} of {counted(tally.objects, 'object')}"
-    say(f"{rows}: {tally.accepted:,} {outcome}, {tally.rejected.total():,} rejected")
+    yield f"{rows}: {tally.accepted:,} {outcome}, {tally.rejected.total():,} rejected"
     for reason, _ in tally.rejected.most_common():
-        say(f"  {tally.explain(reason)}")
+        yield f"  {tally.explain(reason)}"
+    yield from speed_advice(tally)
+
+
+def skipped_files(tally: Tally) -> Iterator[str]:
+    for name, why in list(tally.skipped.items())[:1]:
+        yield f"Skipped {counted(len(tally.skipped), 'other file')} (first: {name}: {shorten(why, 120)})"
+
+
+def speed_advice(tally: Tally) -> Iterator[str]:
     if tally.rejected[Reason.too_fast] > _MANY_TOO_FAST * tally.rows:
-        say("Many steps exceed `trips.max_speed`. If they are real, raise it: `stream-miner inspect` says how far.")
+        yield "Many steps exceed `trips.max_speed`. If they are real, raise it: `stream-miner inspect` says how far."
 
 
 class Findings:
@@ -45,7 +55,7 @@ class Findings:
 
     def __init__(self, config: Plan) -> None:
         self._config = config
-        self.standing: dict[str, Event] = {}
+        self._standing: dict[str, Event] = {}
         self._counts: Counter[tuple[str, str]] = Counter()
         self._windows: Counter[tuple[str, str]] = Counter()
         """By miner and flag: the windows in which any of its splits had that flag."""
@@ -57,7 +67,7 @@ class Findings:
 
     def add(self, events: Iterable[Event]) -> None:
         for event in events:
-            apply_event(self.standing, event)
+            apply_event(self._standing, event)
             properties = event["properties"]
             miner = properties["miner"]
             self._counts[miner, properties["event"]] += 1
@@ -80,31 +90,42 @@ class Findings:
     def overloaded(self) -> bool:
         return any(self._windows[name, "overloaded"] for name in self._config.miners)
 
-    def say(self, sliding: bool, points: Points | None = None) -> None:
+    def lines(self, sliding: bool, points: Points | None = None) -> Iterator[str]:
         """With `points`, the log or a stretch of it, a miner that found nothing is told what came closest."""
-        for name, miner in self._config.miners.items():
-            appeared, overloaded = self._counts[name, "appeared"], self._windows[name, "overloaded"]
-            parts = [self._how_many(name, sliding)]
-            advice = _by_split(self._advice[name])
-            if overloaded:
-                parts.append(f"overloaded in {counted(overloaded, 'window')}" if sliding else "overloaded")
-            if overloaded or not appeared:
-                measured = None if overloaded or points is None else self._near_miss(name, points, sliding)
-                parts += [*filter(None, (advice, measured))] or [_usual_cure(miner, sliding)]
-            elif advice:
-                when = f"in {counted(self._windows[name, 'advice'], 'window')}, " if sliding else ""
-                parts.append(when + advice)
-            if self._windows[name, "truncated"]:
-                parts.append("more were left out by `max_patterns`")
-            if lacking := self._counts[name, "missing_features"]:
-                parts.append(f"{lacking:,} points lack one of its `features`")
-            say(f"{name}: {'; '.join(parts)}")
+        return (self._line(name, sliding, points) for name in self._config.miners)
+
+    def warnings(self, sliding: bool) -> list[str]:
+        """The lines of the miners whose results may not be all that was asked for."""
+        return [self._line(name, sliding, None) for name in self._config.miners if self._is_in_trouble(name)]
+
+    def _is_in_trouble(self, name: str) -> bool:
+        chose_limit = "max_patterns" in self._config.miners[name].model_fields_set
+        flags = ["overloaded", "advice"] if chose_limit else ["overloaded", "advice", "truncated"]
+        return any(self._windows[name, flag] for flag in flags) or self._counts[name, "missing_features"] > 0
+
+    def _line(self, name: str, sliding: bool, points: Points | None) -> str:
+        appeared, overloaded = self._counts[name, "appeared"], self._windows[name, "overloaded"]
+        parts = [self._how_many(name, sliding)]
+        advice = _by_split(self._advice[name])
+        if overloaded:
+            parts.append(f"overloaded in {counted(overloaded, 'window')}" if sliding else "overloaded")
+        if overloaded or not appeared:
+            measured = None if overloaded or points is None else self._near_miss(name, points, sliding)
+            parts += [*filter(None, (advice, measured))] or [_usual_cure(self._config.miners[name], sliding)]
+        elif advice:
+            when = f"in {counted(self._windows[name, 'advice'], 'window')}, " if sliding else ""
+            parts.append(when + advice)
+        if self._windows[name, "truncated"]:
+            parts.append("more were left out by `max_patterns`")
+        if lacking := self._counts[name, "missing_features"]:
+            parts.append(f"{lacking:,} points lack one of its `features`")
+        return f"{name}: {'; '.join(parts)}"
 
     def _how_many(self, name: str, sliding: bool) -> str:
-        standing = [event["properties"] for event in self.standing.values() if event["properties"]["miner"] == name]
+        standing = [event["properties"] for event in self._standing.values() if event["properties"]["miner"] == name]
         appeared = self._counts[name, "appeared"]
-        are_routes = appeared and self._config.miners[name].kind == "route"
-        found = counted(appeared, "route" if are_routes else "pattern")
+        noun = _NOUNS.get(self._config.miners[name].kind, "pattern")
+        found = counted(appeared, noun if appeared else "pattern")
         roads = sum(bool(pattern.get("rank")) for pattern in standing)
         on_roads = f" on {counted(roads, 'road')}" if roads else ""
         return found + (f" appeared, {len(standing):,} stand at the end" if sliding else "") + on_roads

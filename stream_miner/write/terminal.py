@@ -1,0 +1,74 @@
+"""Standard output: a table on a terminal, and NDJSON in a pipe."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from stream_miner.config.notation import counted, rough_duration
+from stream_miner.model.events import Event
+from stream_miner.model.patterns import Json
+from stream_miner.write.escapes import printable
+from stream_miner.write.ndjson import NdjsonPrinter
+from stream_miner.write.sink import Sink
+
+_ROW = "{:<20}  {:<8}  {:<32}  {:>7}  {}"
+_HEADER = _ROW.format("Window end", "Event", "Pattern", "Support", "Details")
+
+
+class TablePrinter(Sink):
+    """The header waits for the first results, so that it does not stand above an error."""
+
+    def __init__(self, header: str, row: Callable[[Event], str]) -> None:
+        self._header = header
+        self._row = row
+
+    def take(self, features: Iterable[Event]) -> None:
+        if self._header:
+            print(self._header)
+            self._header = ""
+        sys.stdout.writelines(printable(self._row(feature)) + "\n" for feature in features)
+        sys.stdout.flush()
+
+
+def standard_output(table: TablePrinter | None = None) -> Sink:
+    """`table` is for features that are no events."""
+    return (table or TablePrinter(_HEADER, _row)) if sys.stdout.isatty() else NdjsonPrinter()
+
+
+def _row(event: Event) -> str:
+    properties = event["properties"]
+    details = _slide_details(properties) if properties["event"] == "slide" else _pattern_details(event)
+    details += "".join(f" ({properties[why]})" for why in ("reason", "advice") if why in properties)
+    return _ROW.format(
+        properties["window_end"], properties["event"], event["id"], properties.get("support", ""), details
+    )
+
+
+def _slide_details(slide: Json) -> str:
+    parts = [counted(slide["patterns"], "pattern"), counted(slide["points"], "point")]
+    parts += [flag for flag in ("truncated", "overloaded") if slide[flag]]
+    if "silent_s" in slide:
+        parts.append(f"feed silent for {rough_duration(1000 * slide['silent_s'])}")
+    if "rejected" in slide:
+        rejected: Counter[str] = Counter(slide["rejected"])
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in rejected.most_common())
+        parts.append(f"{rejected.total():,} rejected ({reasons})")
+    if "lost" in slide:
+        parts.append(f"{counted(slide['lost'], 'message')} lost")
+    return ", ".join(parts)
+
+
+def _pattern_details(event: Event) -> str:
+    pattern = event["properties"]
+    if "members" in pattern:
+        more = f" and {pattern['member_count'] - 4:,} more" if pattern["member_count"] > 4 else ""
+        return f"{', '.join(pattern['members'][:4])}{more}, {pattern['first_seen']} to {pattern['last_seen']}"
+    if "places" in pattern:
+        return " > ".join(pattern["places"])
+    line = event["geometry"]["coordinates"]
+    start, end = (line[0], line[-1]) if event["geometry"]["type"] == "LineString" else (line[0][0], line[-1][-1])
+    ends = f"{start[1]:.4f},{start[0]:.4f} to {end[1]:.4f},{end[0]:.4f}"
+    figures = f"{pattern['length_m'] / 1000:.1f} km, peak {pattern['peak_support']}, {ends}"
+    if pattern.get("branch_of"):
+        return f"branch of {pattern['branch_of']}, {figures}"
+    return f"rank {pattern['rank']}, {figures}" if pattern.get("rank") else figures
