@@ -1,7 +1,7 @@
 """Settings that find what a scenario plants. They follow from the scenario alone, before any point exists."""
 
 from stream_miner.model.patterns import Json
-from stream_miner.simulate.planting import FULL_FLEET
+from stream_miner.simulate.plans import FULL_FLEET
 from stream_miner.simulate.scenario import Scenario
 
 _VEHICLES_A_TOURIST = 50

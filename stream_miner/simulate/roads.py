@@ -1,20 +1,19 @@
 """A road network as a directed graph, in which every node can be reached from every other."""
 
-import heapq
 from typing import NamedTuple
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from scipy.sparse import csgraph, csr_array
 
 from stream_miner.arrays import Flags, Floats, Ints
 from stream_miner.errors import InputError
-from stream_miner.jit.decorators import kernel
+from stream_miner.jit.decorators import leaf
 from stream_miner.model.geodesy import geocentric
 
 MAX_NODES = 500_000
 _MIN_NODES = 8
-_TRIES = 8
 
 
 class Segments(NamedTuple):
@@ -83,34 +82,24 @@ def connected_roads(segments: Segments) -> Roads:
     forward, back = start != end, (start != end) & ~segments.one_way
     source, target = np.concatenate((start[forward], end[back])), np.concatenate((end[forward], start[back]))
     speed_mps = np.concatenate((segments.speed_mps[forward], segments.speed_mps[back]))
-    kept = _main_part(_graph(places.real, places.imag, source, target, speed_mps))
+    links = csr_array((np.ones(len(source)), (source, target)), shape=(len(places), len(places)))
+    _, parts = csgraph.connected_components(links, connection="strong")
+    kept = parts == np.bincount(parts).argmax()
     if kept.sum() < _MIN_NODES:
         raise InputError(f"fewer than {_MIN_NODES} of its roads' vertices can be reached from each other")
-    edges, renumbered = kept[source] & kept[target], np.cumsum(kept) - 1
+    edges = kept[source] & kept[target]
+    renumbered = np.cumsum(kept) - 1
     source, target = renumbered[source[edges]], renumbered[target[edges]]
     return _graph(places.real[kept], places.imag[kept], source, target, speed_mps[edges])
 
 
 def _graph(lon: Floats, lat: Floats, source: Ints, target: Ints, speed_mps: Floats) -> Roads:
     order = np.argsort(source, kind="stable")
-    source, target, xyz = source[order], target[order], np.column_stack(geocentric(lat, lon))
+    source, target = source[order], target[order]
+    xyz = np.column_stack(geocentric(lat, lon))
     length_m = np.linalg.norm(xyz[source] - xyz[target], axis=1)
     first = np.searchsorted(source, np.arange(len(lon) + 1))
-    return Roads(lon.copy(), lat.copy(), first, source, target, length_m, length_m / speed_mps[order])
-
-
-def _main_part(roads: Roads) -> Flags:
-    """The largest set of mutually reachable nodes, among those of a few nodes spread through the list."""
-    best, unseen = np.zeros(len(roads.lon), np.bool_), np.ones(len(roads.lon), np.bool_)
-    opposite = roads._replace(source=roads.target, target=roads.source)
-    for attempt in range(_TRIES):
-        if len(left := np.flatnonzero(unseen)) <= best.sum():
-            break
-        node = left[[int((0.5 + 0.618 * attempt) % 1 * len(left))]]
-        part = np.isfinite(ways_to(roads, node)[1][0]) & np.isfinite(ways_to(opposite, node)[1][0])
-        unseen &= ~part
-        best = part if part.sum() > best.sum() else best
-    return best
+    return Roads(lon, lat, first, source, target, length_m, length_m / speed_mps[order])
 
 
 def ways_to(
@@ -122,35 +111,29 @@ def ways_to(
     """
     arriving = np.argsort(roads.target, kind="stable")
     first = np.searchsorted(roads.target[arriving], np.arange(len(roads.lon) + 1))
+    backwards = csr_array((roads.time_s[arriving], roads.source[arriving], first), shape=(len(roads.lon),) * 2)
     edges = np.full((len(goals), len(roads.lon)), -1, np.int32)
-    left_s = np.full(edges.shape, np.inf, np.float32)
+    left_s = np.zeros(edges.shape, np.float32)
     for row, goal in enumerate(goals.tolist()):
         cost = roads.time_s * random.uniform(0.7, 1.3, len(arriving)) if random else roads.time_s
-        _dijkstra(roads, first, arriving, cost, goal, edges[row], left_s[row])
+        backwards.data = cost[arriving]
+        cost_left, next_node = csgraph.dijkstra(backwards, indices=goal, return_predecessors=True)
+        _follow(roads, cost, next_node, np.argsort(cost_left), edges[row], left_s[row])
     return edges, left_s
 
 
-@kernel
-def _dijkstra(
+@leaf
+def _follow(
     roads: Roads,
-    first: Ints,
-    arriving: Ints,
     cost: Floats,
-    goal: int,
+    next_node: NDArray[np.int32],
+    nearest_first: Ints,
     edges: NDArray[np.int32],
     left_s: NDArray[np.float32],
 ) -> None:
-    best = np.full(len(edges), np.inf)
-    best[goal], left_s[goal] = 0.0, 0.0
-    heap = [(0.0, goal)]
-    while heap:
-        reached, node = heapq.heappop(heap)
-        if reached > best[node]:
-            continue
-        for place in range(first[node], first[node + 1]):
-            edge = arriving[place]
-            before = roads.source[edge]
-            if reached + cost[edge] < best[before]:
-                best[before], edges[before] = reached + cost[edge], edge
-                left_s[before] = left_s[node] + roads.time_s[edge]
-                heapq.heappush(heap, (best[before], before))
+    """Each node takes the cheapest of the edges that lead to its next node. `left_s` adds up their true times."""
+    for node in nearest_first:
+        for edge in range(roads.first[node], roads.first[node + 1]):
+            if roads.target[edge] == next_node[node] and (edges[node] < 0 or cost[edge] < cost[edges[node]]):
+                edges[node] = edge
+                left_s[node] = left_s[next_node[node]] + roads.time_s[edge]

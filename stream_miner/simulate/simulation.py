@@ -11,11 +11,11 @@ from stream_miner.errors import InputError
 from stream_miner.model.points import Points
 from stream_miner.model.texts import TextColumn
 from stream_miner.simulate.city import build_city
-from stream_miner.simulate.driving import CONVOY_SLOWNESS, NONE, VEHICLE, Reports, Trackers, report
 from stream_miner.simulate.maps import roads_of
-from stream_miner.simulate.planting import course, named_places, plant, stops_of
+from stream_miner.simulate.plans import course, named_places, plant, stops_of
 from stream_miner.simulate.roads import Roads
 from stream_miner.simulate.scenario import MAX_CONVOYS, Scenario
+from stream_miner.simulate.traffic import CONVOY_SLOWNESS, NONE, VEHICLE, Reports, Trackers, report
 from stream_miner.simulate.truth import Place, PlantedConvoy, PlantedRoute, PlantedSequence, Truth
 
 MAX_POINTS_AT_ONCE = 100_000_000

@@ -30,7 +30,8 @@ def on_street(roads, number):
 @pytest.mark.parametrize("seed", range(6))
 def test_a_city_is_connected_and_as_wide_as_asked(seed):
     roads = build_city(5000, (0.0, 0.0), np.random.default_rng(seed))
-    assert np.isfinite(ways_to(roads, np.array([0, len(roads.lon) - 1]))[1]).all()
+    edges, _ = ways_to(roads, np.array([0, len(roads.lon) - 1]))
+    assert np.argwhere(edges < 0).tolist() == [[0, 0], [1, len(roads.lon) - 1]]  # only a goal has no way on
     assert 4000 < 111_000 * np.ptp(roads.lat) < 7500
     assert roads.length_m.sum() / 2 > 100_000
     assert len(set(np.round(roads.length_m / roads.time_s, 3))) == 4
@@ -44,6 +45,14 @@ def test_ways_are_the_quickest():
     for via in range(len(best_s)):
         best_s = np.minimum(best_s, best_s[:, [via]] + best_s[via])
     assert pytest.approx(best_s, rel=1e-5) == ways_to(roads, np.arange(len(best_s)))[1].T
+
+
+@pytest.mark.parametrize("classes", [("primary", "service"), ("service", "primary")])
+def test_of_two_roads_between_the_same_nodes_the_quicker_is_taken(classes):
+    lines, highway = np.tile(grid().geometries, 2), np.repeat(classes, 10).tolist()
+    roads = roads_of(Layer(list(map(str, range(20))), lines, {"highway": highway}), None)
+    taken = ways_to(roads, np.array([0]))[0][0, 1:]
+    assert 3.6 * roads.length_m[taken] / roads.time_s[taken] == pytest.approx(50)
 
 
 def test_lines_that_share_no_vertices_join_where_they_cross():

@@ -52,9 +52,11 @@ class World(NamedTuple):
     """Nodes. The first `places` of them have names."""
     toward: NDArray[np.int32]
     left_s: NDArray[np.float32]
+    """For each landmark and node, `toward` is the edge to take and `left_s` the driving time with no traffic."""
     plans: Records
     """The `routes`, then the `sequences`, then the convoys."""
     stops: Ints
+    """The landmarks of all the plans, one plan after another."""
     places: int
     routes: int
     sequences: int
@@ -81,8 +83,10 @@ class Reports(NamedTuple):
 
 @leaf
 def report(world: World, vehicles: Records, trackers: Trackers, out: Reports) -> None:
+    """Drives each vehicle on to the time of its row, and writes where its tracker believes it to be."""
     kept = math.exp(-trackers.interval_ms / 1000 / _ERROR_LASTS_S)
-    fresh_m, lat, lon = trackers.noise_m * math.sqrt(1 - kept * kept), world.roads.lat, world.roads.lon
+    fresh_m = trackers.noise_m * math.sqrt(1 - kept * kept)
+    lat, lon = world.roads.lat, world.roads.lon
     turn, number = divmod(out.first_row, len(vehicles))
     for row in range(len(out.time_ms)):
         vehicle = vehicles[number]
@@ -98,7 +102,8 @@ def report(world: World, vehicles: Records, trackers: Trackers, out: Reports) ->
         north = lat[start] + part * (lat[end] - lat[start]) + vehicle["north_m"] / _METRES_A_DEGREE
         east = lon[start] + part * _wrapped(lon[end] - lon[start])
         east += vehicle["east_m"] / (_METRES_A_DEGREE * math.cos(math.radians(north)))
-        out.time_ms[row], out.trip[row] = time_ms, vehicle["trip"]
+        out.time_ms[row] = time_ms
+        out.trip[row] = vehicle["trip"]
         out.lat[row], out.lon[row] = np.rint(north * 1e6) / 1e6, np.rint(_wrapped(east) * 1e6) / 1e6
         number += 1
         if number == len(vehicles):
@@ -136,20 +141,25 @@ def _change_pace(world: World, vehicle: Record) -> None:
 
 @leaf
 def _take_step(world: World, vehicle: Record) -> None:
-    roads, node, now_s = world.roads, vehicle["end"], vehicle["end_s"]
+    roads = world.roads
+    node = vehicle["end"]
+    now_s = vehicle["end_s"]
     moved = vehicle["start"] != node
     if moved:
         vehicle["came_from"] = vehicle["start"]
     if vehicle["parked"]:
         _set_out(world, vehicle)
     in_convoy = vehicle["plan"] != NONE and vehicle["plan"] == vehicle["convoy"]
-    edge, end = _next_edge(world, vehicle), node
+    edge = _next_edge(world, vehicle)
+    end = node
     if edge == NONE:
-        vehicle["parked"], seconds = 1, _arrive(world, vehicle)
+        seconds = _arrive(world, vehicle)
+        vehicle["parked"] = 1
     elif moved and not in_convoy and roads.first[node + 1] - roads.first[node] > 2 and _draw(vehicle, 0, 1) < 0.08:
         seconds = _draw(vehicle, 5, 50)  # a red light
     else:
-        end, seconds = roads.target[edge], roads.time_s[edge] * (CONVOY_SLOWNESS if in_convoy else vehicle["slowness"])
+        end = roads.target[edge]
+        seconds = roads.time_s[edge] * (CONVOY_SLOWNESS if in_convoy else vehicle["slowness"])
         if vehicle["goal"] == NONE:
             vehicle["roam_m"] -= roads.length_m[edge]
         if _draw(vehicle, 0, _PACE_LASTS_S) < seconds:
@@ -158,20 +168,26 @@ def _take_step(world: World, vehicle: Record) -> None:
         meeting = world.stops[world.plans[vehicle["convoy"]]["first"]]
         spare_s = vehicle["meeting_s"] - now_s - CONVOY_SLOWNESS * world.left_s[meeting, end] - _draw(vehicle, 30, 240)
         if seconds > spare_s:  # this step would make it late for its convoy
-            end, seconds = node, max(spare_s, 0.0) if end == node else 0.0
-            vehicle["plan"], vehicle["visited"], vehicle["parked"] = vehicle["convoy"], 0, 1
-    vehicle["start"], vehicle["end"], vehicle["start_s"], vehicle["end_s"] = node, end, now_s, now_s + seconds
+            seconds = max(spare_s, 0.0) if end == node else 0.0
+            end = node
+            vehicle["plan"] = vehicle["convoy"]
+            vehicle["visited"] = 0
+            vehicle["parked"] = 1
+    vehicle["start"], vehicle["end"] = node, end
+    vehicle["start_s"], vehicle["end_s"] = now_s, now_s + seconds
 
 
 @leaf
 def _next_edge(world: World, vehicle: Record) -> int:
-    roads, node = world.roads, vehicle["end"]
+    roads = world.roads
+    node = vehicle["end"]
     if vehicle["goal"] != NONE and node != world.landmarks[vehicle["goal"]]:
         return int(np.int64(world.toward[vehicle["goal"], node]))
     vehicle["goal"] = NONE
     if vehicle["roam_m"] <= 0:
         return NONE
-    first, choices = roads.first[node], roads.first[node + 1] - roads.first[node]
+    first = roads.first[node]
+    choices = roads.first[node + 1] - first
     edge = first + int(_draw(vehicle, 0, choices))
     if choices > 1 and roads.target[edge] == vehicle["came_from"]:  # it turns back only at a dead end
         edge = first + (edge - first + 1 + int(_draw(vehicle, 0, choices - 1))) % choices
@@ -180,10 +196,12 @@ def _next_edge(world: World, vehicle: Record) -> int:
 
 @leaf
 def _set_out(world: World, vehicle: Record) -> None:
-    vehicle["parked"], vehicle["roam_m"] = 0, 0.0
+    vehicle["parked"] = 0
+    vehicle["roam_m"] = 0.0
     _change_pace(world, vehicle)
     if vehicle["plan"] == NONE and vehicle["convoy"] == NONE:
-        choice, vehicle["visited"] = _draw(vehicle, 0, 1 / world.appeal), 0
+        vehicle["visited"] = 0
+        choice = _draw(vehicle, 0, 1 / world.appeal)
         if choice < _ROUTE_SHARE and world.routes:
             vehicle["plan"] = int(_draw(vehicle, 0, world.routes))
         elif 0 <= choice - _ROUTE_SHARE < _SEQUENCE_SHARE and world.sequences:
@@ -199,7 +217,8 @@ def _set_out(world: World, vehicle: Record) -> None:
 @leaf
 def _choose_destination(world: World, vehicle: Record) -> None:
     if _draw(vehicle, 0, 1) < world.wandering:
-        vehicle["goal"], vehicle["roam_m"] = NONE, _draw(vehicle, 1500, 4500)
+        vehicle["goal"] = NONE
+        vehicle["roam_m"] = _draw(vehicle, 1500, 4500)
     elif _draw(vehicle, 0, 1) < _ERRAND_SHARE * world.appeal:
         vehicle["goal"] = int(_draw(vehicle, 0, world.places))
     else:

@@ -7,9 +7,9 @@ import numpy as np
 
 from stream_miner.arrays import Floats, Ints
 from stream_miner.model.geodesy import geocentric
-from stream_miner.simulate.driving import CONVOY, CONVOY_SLOWNESS, PLAN, ROUTE, SEQUENCE, World
 from stream_miner.simulate.roads import Roads, ways_to
 from stream_miner.simulate.scenario import Scenario
+from stream_miner.simulate.traffic import CONVOY, CONVOY_SLOWNESS, PLAN, ROUTE, SEQUENCE, World
 from stream_miner.simulate.truth import Place
 from stream_miner.track.clock import DAY_MS
 
