@@ -2,11 +2,11 @@
 
 import math
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
-import orjson
+import tomlkit
+from tomlkit.items import AbstractTable, Item, Table
 
 from stream_miner.config.units import MS_IN_UNIT
 from stream_miner.model.patterns import Json
@@ -85,29 +85,16 @@ def as_toml(tables: Json, notes: Mapping[str, str] | None = None) -> str:
     min_support = 5  # trips
     <BLANKLINE>
     """
-    return "\n".join(_lines(tables, [], notes or {})).lstrip("\n") + "\n"
+    document = tomlkit.item(tables)
+    _add_notes(document, "", notes or {})
+    # tomlkit leaves some characters bare that a terminal would act on, such as one that reverses the text.
+    return "".join(c if c.isprintable() or c == "\n" else f"\\U{ord(c):08x}" for c in document.as_string())
 
 
-def _lines(table: Json, path: list[str], notes: Mapping[str, str]) -> list[str]:
-    def noted(line: str, *names: str) -> str:
-        return f"{line}  # {note}" if (note := notes.get(".".join(names))) else line
-
-    inner = {key: value for key, value in table.items() if isinstance(value, dict)}
-    lines = [noted(f"{_key(key)} = {_value(value)}", *path, key) for key, value in table.items() if key not in inner]
-    if path and (lines or not inner):
-        lines[:0] = ["", noted(f"[{'.'.join(map(_key, path))}]", *path)]
-    return lines + [line for key, value in inner.items() for line in _lines(value, [*path, key], notes)]
-
-
-def _key(key: str) -> str:
-    return key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else _value(key)
-
-
-def _value(value: object) -> str:
-    if isinstance(value, list):
-        return f"[{', '.join(map(_value, value))}]"
-    if isinstance(value, dict):
-        return f"{{ {', '.join(f'{_key(key)} = {_value(item)}' for key, item in value.items())} }}"
-    if isinstance(value, str):  # TOML takes JSON's escapes, and the further ones keep a terminal safe
-        return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in orjson.dumps(value).decode())
-    return str(value).lower() if isinstance(value, bool) else str(value)
+def _add_notes(table: AbstractTable, prefix: str, notes: Mapping[str, str]) -> None:
+    for key in table:
+        item = table.item(key)
+        if isinstance(item, Item) and (note := notes.get(prefix + key)):
+            item.comment(note).trivia.comment_ws = "  "
+        if isinstance(item, Table):
+            _add_notes(item, f"{prefix}{key}.", notes)
