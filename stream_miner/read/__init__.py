@@ -1,1 +1,1 @@
-"""Bytes and files to columns, one module a format."""
+"""Logs (`files`), live messages (`messages`) and map layers to columns, with the rules that they share."""

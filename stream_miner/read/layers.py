@@ -15,7 +15,8 @@ from pyproj.exceptions import ProjError
 from stream_miner.config.layers import LayerSettings, as_text
 from stream_miner.config.resources import Layer
 from stream_miner.errors import InputError
-from stream_miner.read.files.csv import LINE, read_csv
+from stream_miner.read.files.csv import read_csv
+from stream_miner.read.files.rows import LINE
 from stream_miner.read.names import column_for, find
 from stream_miner.read.table import REASON, numbers
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from stream_miner.config.inputs import InputSettings
 from stream_miner.errors import InputError
 
-# The standard name comes first and wins outright. Among the others of one tier there is no guessing.
+# Each string is a tier of names, the likeliest first. Two columns in one tier are an error, never a guess.
 _TIERS = {
     "id": (
         "id",

@@ -13,7 +13,7 @@ from stream_miner.model.points import Points
 from stream_miner.model.texts import TextColumn, numbered
 from stream_miner.read.names import Names, find
 from stream_miner.read.times import parse_times
-from stream_miner.read.verdicts import NO_TIME, verdicts, with_device_time
+from stream_miner.read.verdicts import verdicts, with_device_time
 
 REASON = "stream-miner reason"
 """A reader may add this column to reject rows itself."""
@@ -34,8 +34,7 @@ def check_table(table: pl.DataFrame, names: Names, config: Config) -> Checked:
     ids = text_column(table[names.id], texts_of)
 
     def times_ms(name: str) -> Ints:
-        times = parse_times(table[name], config.timezone, pl.Series(ids.keys), None, config.input.time_format)
-        return times.fill_null(NO_TIME).to_numpy()
+        return parse_times(table[name], config.timezone, config.input.time_format, ids.keys)
 
     time_ms = times_ms(names.time)
     if sent := find(columns, "device_time"):

@@ -2,6 +2,9 @@
 
 Polars reads the wanted columns straight from the bytes. Only text with an empty row or an odd quote in
 it is read again in full, and only text with a stray quote is read line by line.
+
+The header is the first line whose names will do, with whichever separator. That is why no sniffer is used: both
+`csv.Sniffer` and DuckDB's are misled by a title above the header, and DuckDB drops every row after a stray quote.
 """
 
 import csv
@@ -16,8 +19,6 @@ from stream_miner.model.reasons import Reason
 from stream_miner.read.files.rows import LINE, MAX_LINE_BYTES
 from stream_miner.read.files.sources import decoded
 from stream_miner.read.table import REASON
-
-__all__ = ["LINE", "Dialect", "Header", "find_header", "head_lines", "parse_rows", "read_csv", "split", "text_blocks"]
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 BLOCK_BYTES = 16 << 20
@@ -130,9 +131,8 @@ def parse_rows(
     else:
         table = _read_forgivingly(data, body, dialect, first_line)
     if '"' in body and any(f'{mark} "' in body for mark in (dialect.separator, "\n")):
-        table = table.with_columns(
-            pl.col(pl.String).str.replace(r'^ +"(.*)" *$', "$1")
-        )  # to polars, these are no quotes
+        # To polars, a quote that follows a space is part of the value.
+        table = table.with_columns(pl.col(pl.String).str.replace(r'^ +"(.*)" *$', "$1"))
     yield table.select(LINE, *map(_exactly, wanted), (~_is_blank(_SURPLUS) * int(Reason.malformed)).alias(REASON))
 
 
@@ -176,7 +176,9 @@ def _read(data: bytes, dialect: Dialect, wanted: Sequence[str], numeric: Sequenc
 
 def _read_forgivingly(data: bytes, body: str, dialect: Dialect, first_line: int) -> pl.DataFrame:
     columns = [*dialect.columns, _SURPLUS]
-    table, lines, values = _read(data, dialect, columns, ()), body.count("\n"), pl.col(pl.String)
+    table = _read(data, dialect, columns, ())
+    lines = body.count("\n")
+    values = pl.col(pl.String)
     line = first_line + pl.int_range(pl.len())
     if table is not None and len(table) != lines:  # some values have several lines
         breaks = pl.sum_horizontal(values.str.count_matches("\n", literal=True).fill_null(0))

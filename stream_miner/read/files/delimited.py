@@ -18,7 +18,7 @@ from stream_miner.read.files.layouts import layout_of
 from stream_miner.read.files.rows import LINE, Layout, Reading, Rows
 from stream_miner.read.files.sources import NotALogError, Source, blaming
 from stream_miner.read.names import candidates, plain
-from stream_miner.read.spellings import spelling_of
+from stream_miner.read.times import spelling_of
 
 _NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)?")
 _PART_OF_A_TIME = re.compile(r"\d{9,}(?:[.,]\d+)?|\d\d?:\d\d.*")

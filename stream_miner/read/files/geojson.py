@@ -6,7 +6,7 @@ from typing import Any
 from stream_miner.config.inputs import InputSettings
 from stream_miner.errors import InputError
 from stream_miner.read.files.geometry import GEOMETRY_NAMES
-from stream_miner.read.files.mfjson import Path, changing_properties, moving_paths
+from stream_miner.read.files.mfjson import TimedLine, changing_properties, moving_lines
 from stream_miner.read.files.records import Record
 from stream_miner.read.files.sources import NotALogError
 from stream_miner.read.names import candidates, find
@@ -52,7 +52,7 @@ def feature_records(feature: Record, label: str, settings: InputSettings) -> Ite
         name: value for name, value in shared.items() if not (find([name], time_name) or candidates([name], "time"))
     }
     for positions, times in (
-        moving_paths(feature["temporalGeometry"]) if moving else _paths(geometry, properties, settings)
+        moving_lines(feature["temporalGeometry"]) if moving else _timed_lines(geometry, properties, settings)
     ):
         if type(positions) is not list or not positions:
             yield None
@@ -67,7 +67,7 @@ def feature_records(feature: Record, label: str, settings: InputSettings) -> Ite
                 yield {**shared, **values, time_name: time, **_position(position)}
 
 
-def _paths(geometry: Record, properties: Record, settings: InputSettings) -> Iterator[Path]:
+def _timed_lines(geometry: Record, properties: Record, settings: InputSettings) -> Iterator[TimedLine]:
     lists = {**properties, **_object(properties.get("coordinateProperties"))}
     names = [find(lists, name) for name in ([settings.time] if settings.time else _TIME_LISTS)]
     times = next((lists[name] for name in names if name and type(lists[name]) is list), None)

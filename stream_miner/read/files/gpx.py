@@ -1,4 +1,8 @@
-"""GPX tracks. Each track is an object, named after the file, and each segment is a trip."""
+"""GPX tracks. Each track is an object, named after the file, and each segment is a trip.
+
+GDAL's driver is not used because it hides bad points: it reads lat="41,5" as 41 and lat="abc" as 0, and drops a point
+with no latitude. Here each is read as written, or rejected with its line number.
+"""
 
 from collections.abc import Iterator
 from xml.parsers import expat

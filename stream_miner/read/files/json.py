@@ -16,7 +16,7 @@ from stream_miner.read.files.geometry import GEOMETRY_NAMES
 from stream_miner.read.files.records import MAX_DEPTH, Record, paths_in, paths_of, table_of, transposed
 from stream_miner.read.files.rows import LINE, MAX_LINE_BYTES, ROWS_A_TABLE, Layout, Reading, Rows
 from stream_miner.read.files.sources import NotALogError, Source
-from stream_miner.read.messages.fields import Path
+from stream_miner.read.messages.fields import FieldPath
 from stream_miner.read.names import Names, candidates, find
 from stream_miner.read.table import REASON
 
@@ -47,7 +47,7 @@ def read_json(source: Source, reading: Reading) -> Iterator[Rows]:
         container, unit = "JSON", "point"
         items = enumerate(finder.in_value(_document("".join(head) + text.read(MAX_DOCUMENT_BYTES))), 1)
     chosen = {role: name for role in Names._fields if (name := getattr(reading.settings, role))}
-    paths: dict[str, Path] = {}
+    paths: dict[str, FieldPath] = {}
     while batch := _next_batch(items, finder):
         layout, first = finder.layout(container), not paths
         records = [record if isinstance(record, dict) else {} for _, record in batch]

@@ -11,14 +11,14 @@ from stream_miner.errors import InputError
 from stream_miner.model.points import Points
 from stream_miner.model.reasons import Reason
 from stream_miner.read.files import repairs
+from stream_miner.read.files.date_order import DateOrder, has_day_and_month
 from stream_miner.read.files.geometry import Projection
 from stream_miner.read.files.rows import LINE, STEP, Reading, Rows
 from stream_miner.read.files.scratch import Scratch
 from stream_miner.read.names import Names, column_for, plain
-from stream_miner.read.spellings import SET_THE_ORDER, DateOrder, has_day_and_month, spelling_of
 from stream_miner.read.table import REASON, check_table, numbers, texts_of
 from stream_miner.read.tally import Tally
-from stream_miner.read.times import near_repeated_hour
+from stream_miner.read.times import LONGEST_TIME, SET_THE_ORDER, near_repeated_hour, spelling_of
 
 _WGS_84 = ("EPSG:4326", "urn:ogc:def:crs:OGC:1.3:CRS84")
 _NO_TABLE = pl.DataFrame()
@@ -43,7 +43,7 @@ class LogChecker:
         self._repeated: list[tuple[Rows, Names]] = []
         """The rows near a clock change. Their order says which hour is meant, so they are read together."""
         self._missing: set[str] | None = None
-        self._noted = False
+        self._described = False
 
     @property
     def in_doubt(self) -> bool:
@@ -69,7 +69,7 @@ class LogChecker:
     def finish(self, date_order: str | None = None) -> Iterator[Points]:
         """`date_order` is what other logs like this one have shown."""
         if self.in_doubt and not date_order:
-            example = str(self.order.doubtful)[:64]
+            example = str(self.order.doubtful)[:LONGEST_TIME]
             raise InputError(f"nothing says which is the day and which the month in {example!r}; {SET_THE_ORDER}")
         yield from self._check_undated(date_order)
         if self._repeated:
@@ -120,7 +120,7 @@ class LogChecker:
             date = None
         if date and (joined := repairs.with_dates(times, table[date])) is not None:
             times, self._date = joined, date
-        if not self._noted:
+        if not self._described:
             repairs.refuse_rounded(times)
             if not settings.time_format:
                 repairs.refuse_days(times)
@@ -156,8 +156,8 @@ class LogChecker:
     def _check(self, rows: Rows, names: Names, date_order: str | None, last: bool = False) -> Points:
         table, config = rows.table, self._config(names, date_order)
         points, reasons = check_table(table, names, config)
-        if not self._noted:
-            self._noted = True
+        if not self._described:
+            self._described = True
             self._tally.columns.add(self._describe(table[names.time], names, config))
         if len(points):
             absent = set(config.attributes) - set(points.attributes)

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-type Path = tuple[Any, Any]
+type TimedLine = tuple[Any, Any]
 """A line's positions, and its times."""
 
 
-def moving_paths(geometry: Any) -> Iterator[Path]:
+def moving_lines(geometry: Any) -> Iterator[TimedLine]:
     """Any other kind of moving geometry gives a path with no positions."""
     collection = type(geometry) is dict and type(geometry.get("prisms")) is list
     for prism in geometry["prisms"] if collection else [geometry]:

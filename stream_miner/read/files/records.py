@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from stream_miner.read.messages.fields import Fields, Path, json_text
+from stream_miner.read.messages.fields import FieldPath, Fields, json_text
 from stream_miner.read.names import candidates, find
 
 type Record = dict[str, Any]
@@ -14,7 +14,7 @@ MAX_DEPTH = 8
 """How far down points, and their fields, are looked for."""
 
 
-def paths_in(record: Record, parent: Path = ()) -> Iterator[Path]:
+def paths_in(record: Record, parent: FieldPath = ()) -> Iterator[FieldPath]:
     for name, value in record.items():
         if type(value) is not dict:
             yield (*parent, name)
@@ -40,7 +40,7 @@ def transposed(table: Record, lat: str) -> Iterator[Record] | None:
     return (shared | dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
 
 
-def paths_of(records: list[Record], named: Iterable[str]) -> dict[str, Path]:
+def paths_of(records: list[Record], named: Iterable[str]) -> dict[str, FieldPath]:
     """By name. One record of each shape is looked into; a path that the settings name need only begin right."""
     shapes = dict(zip(map(tuple, records), records, strict=True))
     paths = {".".join(path): path for record in shapes.values() for path in paths_in(record)}
@@ -52,7 +52,9 @@ def paths_of(records: list[Record], named: Iterable[str]) -> dict[str, Path]:
     return paths
 
 
-def table_of(records: list[Record], paths: dict[str, Path], needed: list[str], guessed: dict[str, str]) -> pl.DataFrame:
+def table_of(
+    records: list[Record], paths: dict[str, FieldPath], needed: list[str], guessed: dict[str, str]
+) -> pl.DataFrame:
     """`guessed` has the role of each field that was found by its usual name. A record may use another such name."""
     fields, columns = Fields(records, list), []
     for name in needed:

@@ -52,7 +52,7 @@ class Rows(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """What is asked of the readers."""
+    """The configuration as a reader needs it: which of a file's columns to parse, and the role of each."""
 
     config: Config
 

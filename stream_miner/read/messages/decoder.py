@@ -17,7 +17,7 @@ from stream_miner.model.points import NO_POINTS, Points
 from stream_miner.model.reasons import Reason
 from stream_miner.read.messages.batch import WHOLE, Unpacked, unpack_json, unpack_with
 from stream_miner.read.messages.captures import HEAD_BYTES, message_format_of, split_file
-from stream_miner.read.messages.field_choice import Columns, Layouts
+from stream_miner.read.messages.field_choice import Columns, FieldChooser
 from stream_miner.read.messages.fields import Fields, Preset, Values
 from stream_miner.read.messages.limits import MAX_MESSAGE_BYTES, Refusal
 from stream_miner.read.messages.owntracks import topic_of_file
@@ -59,7 +59,7 @@ class MessageDecoder:
         settings = settings or config.input
         self._timezone, self._time_format = config.timezone, settings.time_format
         self._unpack = unpacker(settings.format) if settings.format in NOT_JSON else None
-        self._layouts = Layouts(settings, config.attributes, PRESETS, settings.format)
+        self._chooser = FieldChooser(settings, config.attributes, PRESETS, settings.format)
 
     def decode(
         self, messages: Sequence[bytes | None], received_ms: Ints | None = None, keys: Keys | None = None
@@ -84,16 +84,16 @@ class MessageDecoder:
         """The objects that have a point's fields, and their values; and what was refused without a look at those."""
         parts: list[tuple[Ints, Columns]] = []
         refusals: dict[int, Refusal] = {}
-        for layout, rows in self._layouts.group(batch.objects).items():
-            if isinstance(layout, Refusal):
-                refusals |= dict.fromkeys(rows.tolist(), layout)
+        for choice, rows in self._chooser.group(batch.objects).items():
+            if isinstance(choice, Refusal):
+                refusals |= dict.fromkeys(rows.tolist(), choice)
                 continue
             every = len(rows) == len(batch.objects)
             objects = batch.objects if every else list(map(batch.objects.__getitem__, rows.tolist()))
             fields = Fields(objects, partial(_keys_of, keys, batch.messages[rows]))
-            if isinstance(layout, Preset):
-                refusals |= {int(rows[row]): refusal for row, refusal in layout.refusals(fields).items()}
-            parts.append((rows, self._layouts.read(layout, fields)))
+            if isinstance(choice, Preset):
+                refusals |= {int(rows[row]): refusal for row, refusal in choice.refusals(fields).items()}
+            parts.append((rows, self._chooser.read(choice, fields)))
         if len(parts) == 1:
             return *parts[0], refusals
         sizes = [len(rows) for rows, _ in parts]

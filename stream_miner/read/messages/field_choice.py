@@ -12,7 +12,7 @@ from stream_miner.errors import InputError
 from stream_miner.model.reasons import Reason
 from stream_miner.read.messages import limits
 from stream_miner.read.messages.batch import Json
-from stream_miner.read.messages.fields import SPEED, Fields, Path, Preset, Values
+from stream_miner.read.messages.fields import SPEED, FieldPath, Fields, Preset, Values
 from stream_miner.read.messages.limits import Refusal
 from stream_miner.read.names import Names, find, resolve
 
@@ -25,14 +25,14 @@ class Columns(NamedTuple):
     attributes: dict[str, Values]
 
 
-class Layout(NamedTuple):
-    """The path of each role and attribute."""
+class Choice(NamedTuple):
+    """The field that is read for each role and each attribute."""
 
-    roles: tuple[tuple[str, Path], ...]
-    attributes: tuple[tuple[str, Path], ...]
+    roles: tuple[tuple[str, FieldPath], ...]
+    attributes: tuple[tuple[str, FieldPath], ...]
 
 
-class Layouts:
+class FieldChooser:
     def __init__(
         self, settings: InputSettings, attributes: Sequence[str], presets: dict[str, Preset], name: str | None
     ) -> None:
@@ -41,47 +41,47 @@ class Layouts:
         self._presets = presets
         self._preset = presets.get(name or "")
         self._named: dict[str, str] = {role: path for role in Names._fields if (path := getattr(settings, role))}
-        self._known: dict[tuple[str, ...], Layout | Preset | Refusal] = {}
+        self._known: dict[tuple[str, ...], Choice | Preset | Refusal] = {}
 
-    def group(self, objects: list[Json]) -> dict[Layout | Preset | Refusal, Ints]:
+    def group(self, objects: list[Json]) -> dict[Choice | Preset | Refusal, Ints]:
         """The rows that are read in each way."""
         if not objects:
             return {}
         first = list(objects[0])
         if set(map(len, objects)) == {len(first)} and list(chain.from_iterable(objects)) == first * len(objects):
-            return {self._layout(tuple(first)): np.arange(len(objects))}
+            return {self._choose(tuple(first)): np.arange(len(objects))}
         names = list(map(tuple, objects))
-        codes: dict[Layout | Preset | Refusal, int] = {}
-        code_of = {own: codes.setdefault(self._layout(own), len(codes)) for own in set(names)}
+        codes: dict[Choice | Preset | Refusal, int] = {}
+        code_of = {own: codes.setdefault(self._choose(own), len(codes)) for own in set(names)}
         coded = np.fromiter(map(code_of.__getitem__, names), np.int64, len(names))
         groups = np.split(np.argsort(coded, kind="stable"), np.cumsum(np.bincount(coded))[:-1])
         return dict(zip(codes, groups, strict=True))
 
-    def read(self, layout: Layout | Preset, fields: Fields) -> Columns:
-        if isinstance(layout, Layout):
-            return Columns(*({name: fields.at(path) for name, path in paths} for paths in layout))
+    def read(self, choice: Choice | Preset, fields: Fields) -> Columns:
+        if isinstance(choice, Choice):
+            return Columns(*({name: fields.at(path) for name, path in paths} for paths in choice))
 
         def anywhere(name: str) -> Values:
-            return fields.first_of(name, *(f"{base}.{name}" for base in layout.bases))
+            return fields.first_of(name, *(f"{base}.{name}" for base in choice.bases))
 
         return Columns(
-            layout.roles(fields) | {role: anywhere(path) for role, path in self._named.items()},
-            {name: layout.speeds_kmh(fields) if name == SPEED else anywhere(name) for name in self._attributes},
+            choice.roles(fields) | {role: anywhere(path) for role, path in self._named.items()},
+            {name: choice.speeds_kmh(fields) if name == SPEED else anywhere(name) for name in self._attributes},
         )
 
-    def _layout(self, names: tuple[str, ...]) -> Layout | Preset | Refusal:
+    def _choose(self, names: tuple[str, ...]) -> Choice | Preset | Refusal:
         if len(names) > limits.MAX_FIELDS:
             return limits.TOO_MANY_FIELDS
-        if (layout := self._known.get(names)) is None:
-            layout = self._preset if self._preset and self._preset.recognises(names) else self._resolve(names)
+        if (choice := self._known.get(names)) is None:
+            choice = self._preset if self._preset and self._preset.recognises(names) else self._resolve(names)
             if len(self._known) >= _MAX_REMEMBERED:
                 self._known.clear()
             if sum(map(len, names)) <= _MAX_REMEMBERED_CHARACTERS:
-                self._known[names] = layout
-        return layout
+                self._known[names] = choice
+        return choice
 
-    def _resolve(self, names: tuple[str, ...]) -> Layout | Refusal:
-        paths: dict[str, Path] = {name: (name,) for name in names}
+    def _resolve(self, names: tuple[str, ...]) -> Choice | Refusal:
+        paths: dict[str, FieldPath] = {name: (name,) for name in names}
         for dotted in (*self._named.values(), *self._attributes):
             head, *steps = dotted.split(".")
             if steps and dotted not in names and (parent := find(names, head)):  # a field's own name may have dots
@@ -95,7 +95,7 @@ class Layouts:
             return Refusal(Reason.malformed, self._cure(names, str(error)))
         roles = {role: getattr(found, role) for role in Names._fields}
         roles |= {role: find(names, role) for role in _OPTIONAL_ROLES}
-        return Layout(
+        return Choice(
             tuple((role, paths[name]) for role, name in roles.items() if name),
             tuple((wanted, paths[name]) for wanted in self._attributes if (name := find(paths, wanted))),
         )

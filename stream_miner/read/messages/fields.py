@@ -14,7 +14,7 @@ from stream_miner.read.messages.limits import Refusal
 type Values = list[Any]
 """One raw value for each object, with None where it has none."""
 
-type Path = tuple[str, ...]
+type FieldPath = tuple[str, ...]
 
 
 class Fields:
@@ -28,12 +28,12 @@ class Fields:
     def __init__(self, objects: list[Json], keys: Callable[[], Sequence[bytes | None]]) -> None:
         self.objects = objects
         self.record_keys = keys
-        self._found: dict[Path, Values] = {(): objects}
+        self._found: dict[FieldPath, Values] = {(): objects}
 
     def __getitem__(self, dotted: str) -> Values:
         return self.at(tuple(dotted.split(".")))
 
-    def at(self, path: Path) -> Values:
+    def at(self, path: FieldPath) -> Values:
         if path not in self._found:
             parents, step = self.at(path[:-1]), path[-1]
             try:

@@ -1,4 +1,8 @@
-"""The usual spelling of a time, read at no fixed cost for a batch. `inputs.times` knows all the others."""
+"""The usual spelling of a time in a message. `read.times` knows all the others.
+
+This is a kernel because the parsers of polars and pyarrow cost about 0.2 ms a call once they must survive a bad value,
+which is as much as all the rest of decoding 100 messages. `datetime.fromisoformat` takes four times as long a value.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,12 +32,14 @@ def read_rfc3339(texts: list[str], utc: bool) -> Ints:
 
 @kernel
 def _read_lines(text: Bytes, count: int, utc: bool) -> Ints:
-    times_ms, start = np.empty(count, np.int64), 0
+    times_ms = np.empty(count, np.int64)
+    start = 0
     for row in range(count):
         stop = start
         while text[stop] != _NEWLINE:
             stop += 1
-        times_ms[row], start = _read(text, start, stop, utc), stop + 1
+        times_ms[row] = _read(text, start, stop, utc)
+        start = stop + 1
     return times_ms
 
 
@@ -52,12 +58,15 @@ def _read(text: Bytes, start: int, stop: int, utc: bool) -> int:
     if not (1970 <= year < 9998 and hour < 24 and minute < 60 and second < 60):
         return OTHER_SPELLING
 
-    at, time_ms = start + _SECONDS_END, 1000 * (3600 * hour + 60 * minute + second)
+    time_ms = 1000 * (3600 * hour + 60 * minute + second)
+    at = start + _SECONDS_END
     if at + 1 < stop and text[at] == _DOT and _digit(text, at + 1) >= 0:
-        at, worth_ms = at + 1, 100
+        at += 1
+        worth_ms = 100
         while at < stop and _digit(text, at) >= 0:
             time_ms += worth_ms * _digit(text, at)
-            at, worth_ms = at + 1, worth_ms // 10
+            at += 1
+            worth_ms //= 10
     if stop - at == len("+01:00") and (text[at] == _PLUS or text[at] == _DASH) and text[at + 3] == _COLON:
         hours, minutes = _pair(text, at + 1), _pair(text, at + 4)
         if not (0 <= hours < 24 and 0 <= minutes < 60):

@@ -1,11 +1,12 @@
-"""From lists of raw JSON values to points, as `inputs.table` does from a table.
+"""From lists of raw JSON values to points, as `read.table` does from a table.
 
 A table's operations cost a millisecond however short it is, and a worker's batches are often short. Here a column of
 one type is converted in C, and Python looks only at the values of another type.
 """
 
 import re
-from typing import Any
+from collections import defaultdict
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,14 +19,16 @@ from stream_miner.model.texts import TextColumn
 from stream_miner.read.messages.batch import others
 from stream_miner.read.messages.field_choice import Columns
 from stream_miner.read.messages.fields import Values, floats, json_text
-from stream_miner.read.messages.instants import Instants
 from stream_miner.read.messages.limits import Refusal
-from stream_miner.read.spellings import SET_THE_ORDER, spelling_of
+from stream_miner.read.messages.rfc3339 import OTHER_SPELLING, read_rfc3339
 from stream_miner.read.table import numbers
+from stream_miner.read.times import SET_THE_ORDER, Spelling, is_compact, parse_times, spelling_of, unix_ms
 from stream_miner.read.verdicts import verdicts, with_device_time
 
 _WHOLE_NUMBER = re.compile(WHOLE_NUMBER)
-_DECIMAL, _DIGIT = re.compile(r"-?\d+(?:\.\d*)?", re.ASCII), re.compile(r"\d")
+_DECIMAL = re.compile(r"-?\d+(?:\.\d*)?", re.ASCII)
+_DIGIT = re.compile(r"\d")
+_NUMERIC_TIME = re.compile(r"[-+\d.,eE]{1,64}")
 
 
 def check_values(
@@ -34,10 +37,10 @@ def check_values(
     """A point for every row, and why some of those rows are not valid."""
     roles = columns.roles
     ids = TextColumn.of(_texts(roles["id"]))
-    instants = Instants(timezone, time_format, ids, received_ms)
-    time_ms = instants.read(roles["time"])
+    times = _TimeReader(timezone, time_format, ids, received_ms)
+    time_ms = times.read(roles["time"])
     if _any(sent := roles.get("device_time", [])):
-        time_ms = with_device_time(time_ms, instants.read(sent))
+        time_ms = with_device_time(time_ms, times.read(sent))
     lat, lon = _degrees(roles["lat"]), _degrees(roles["lon"])
     trips = TextColumn.of(_texts(roles["trip"])) if _any(roles.get("trip", [])) else TextColumn.blank(len(ids))
     attributes = {name: _attribute(values) for name, values in columns.attributes.items() if _any(values)}
@@ -52,6 +55,67 @@ def check_values(
         for row, code in zip(bad.tolist(), reasons[bad].tolist(), strict=True)
     }
     return points, refusals
+
+
+class _TimeReader(NamedTuple):
+    """Reads RFC 3339 and Unix times itself, and gives the rest to `parse_times`. What is no time comes out negative."""
+
+    timezone: str
+    time_format: str | None
+    ids: TextColumn
+    received_ms: Ints | None
+
+    @property
+    def _has_format(self) -> bool:
+        """Whether `time_format` says how the whole time is written, and not only which number is the month."""
+        return self.time_format == "spreadsheet" or "%" in (self.time_format or "")
+
+    def read(self, values: Values) -> Ints:
+        kinds, rows = set(map(type, values)), np.arange(len(values))
+        if kinds == {str}:
+            return self._texts(values)
+        if kinds <= {int, float} and not self._has_format:
+            return self._numbers(values, rows)
+        texts, numbers = values.copy(), []
+        for row in others(values, str):
+            texts[row] = ""
+            if type(values[row]) in (int, float):
+                if self._has_format:
+                    texts[row] = str(values[row])
+                else:
+                    numbers.append(row)
+        times_ms = self._texts(texts)
+        if numbers:
+            times_ms[numbers] = self._numbers([values[row] for row in numbers], rows[numbers])
+        return times_ms
+
+    def _numbers(self, values: Values, rows: Ints) -> Ints:
+        numbers = floats(values)
+        times_ms = unix_ms(numbers)
+        if (dates := is_compact(numbers)).any():
+            times_ms[dates] = self._parsed(pl.Series(numbers[dates]), rows[dates])
+        return times_ms
+
+    def _texts(self, texts: list[str]) -> Ints:
+        times_ms = (
+            np.full(len(texts), OTHER_SPELLING) if self._has_format else read_rfc3339(texts, self.timezone == "UTC")
+        )
+        # One spelling at a time, so that no text is read by the pattern of another in its batch.
+        spelt: dict[Spelling | None, list[int]] = defaultdict(list)
+        for row in np.flatnonzero(times_ms == OTHER_SPELLING).tolist():
+            if text := texts[row].strip():
+                spelling = spelling_of(text, self.time_format)
+                if spelling or self._has_format or _NUMERIC_TIME.fullmatch(text):
+                    spelt[spelling].append(row)
+        for rows in spelt.values():
+            times_ms[rows] = self._parsed(pl.Series([texts[row].strip() for row in rows]), np.array(rows))
+        return times_ms
+
+    def _parsed(self, values: pl.Series, rows: Ints) -> Ints:
+        if self.received_ms is None:
+            return parse_times(values, self.timezone, self.time_format, self.ids[rows].keys)
+        # Each row stands for an object of its own, so that their order in a batch settles nothing.
+        return parse_times(values, self.timezone, self.time_format, rows, self.received_ms[rows])
 
 
 def _any(values: Values) -> bool:
