@@ -12,7 +12,7 @@ import polars as pl
 from benchmarks.common import DATA, print_table, target, timed
 from benchmarks.memberships import HOUR_MS, tdrive_rows
 from stream_miner.miners.family import Setup
-from stream_miner.miners.sequences.counting import Counter
+from stream_miner.miners.sequences.counter import SequenceCounter
 from stream_miner.miners.sequences.database import WindowStops
 from stream_miner.miners.sequences.miner import SequenceMiner, rules_of
 from stream_miner.miners.sequences.query import places_of, query_of
@@ -140,7 +140,7 @@ def databases(settings, slides):
 
 
 def counter_of(settings, live):
-    return Counter(rules_of(settings, query_of(settings, NO_LAYERS)), settings.max_patterns, live)
+    return SequenceCounter(rules_of(settings, query_of(settings, NO_LAYERS)), settings.max_patterns, live)
 
 
 def one_window(rows):

@@ -9,7 +9,7 @@ from stream_miner.config.miners import MinerSettings
 from stream_miner.config.units import Threshold
 from stream_miner.engine.lanes import Lanes
 from stream_miner.engine.logs import log_span, replay_points
-from stream_miner.jit.compiling import working_time_s
+from stream_miner.jit.compile_events import working_time_s
 from stream_miner.miners.routes.settings import RouteSettings
 from stream_miner.miners.sequences.settings import SequenceSettings
 from stream_miner.model.patterns import Json

@@ -35,7 +35,7 @@ def progress_bar(title: str, total: int | None, shown: bool = True) -> Iterator[
 @contextmanager
 def compile_notice(each_time: Callable[[], None] = lambda: None, tell: Callable[[str], None] = say) -> Iterator[None]:
     """Says once that numba is at work, which only the first run after an install needs."""
-    from stream_miner.jit.compiling import on_compiling
+    from stream_miner.jit.compile_events import on_compiling
 
     is_said = False
 

@@ -1,7 +1,8 @@
-"""Steps on 64-bit words, for kernels."""
+"""Steps on 64-bit words and on bitsets made of them, for kernels."""
 
 import numpy as np
 
+from stream_miner.arrays import Words
 from stream_miner.jit.decorators import inline
 
 
@@ -18,6 +19,23 @@ def popcount(word: np.uint64) -> int:
     word = (word & np.uint64(0x3333333333333333)) + ((word >> np.uint64(2)) & np.uint64(0x3333333333333333))
     word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
     return int(np.int64((word * np.uint64(0x0101010101010101)) >> np.uint64(56)))
+
+
+@inline
+def lowest_bit(word: np.uint64) -> int:
+    """The position of the lowest set bit."""
+    return popcount(~word & (word - np.uint64(1)))
+
+
+@inline
+def has(bits: Words, bit: int) -> bool:
+    return bool(bits[bit >> 6] >> np.uint64(bit & 63) & np.uint64(1))
+
+
+@inline
+def put(bits: Words, bit: int, value: bool) -> None:
+    mask = np.uint64(1) << np.uint64(bit & 63)
+    bits[bit >> 6] = bits[bit >> 6] | mask if value else bits[bit >> 6] & ~mask
 
 
 @inline

@@ -105,7 +105,8 @@ class _Files:
 
     def save(self, key: Any, data: Any) -> None:
         """A full disk costs the next run a compilation, and does not stop this one."""
-        pickled, unfinished = dumps(data), self._path(key).with_suffix(f".{os.getpid()}")
+        pickled = dumps(data)
+        unfinished = self._path(key).with_suffix(f".{os.getpid()}")
         with suppress(OSError):
             for old in self._folder.glob(f"{self._name}.*.nbc"):
                 if self._stamp not in old.name:

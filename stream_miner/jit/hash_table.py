@@ -18,10 +18,24 @@ def probe(table: Ints, key: int) -> int:
 
     A row is (key, value), and is free while its value is 0. The table's length is a power of two.
     """
-    mask, row = len(table) - 1, home_row(table, key)
+    mask = len(table) - 1
+    row = home_row(table, key)
     while table[row, 1] != 0 and table[row, 0] != key:
         row = (row + 1) & mask
     return row
+
+
+@kernel
+def table_of(keys: Ints) -> Ints:
+    """A `probe` table in which each key's value is its place in `keys`, plus one."""
+    size = 4
+    while size <= 3 * len(keys):
+        size *= 2
+    table = np.zeros((size, 2), np.int64)
+    for at in range(len(keys)):
+        row = probe(table, keys[at])
+        table[row, 0], table[row, 1] = keys[at], at + 1
+    return table
 
 
 @kernel

@@ -56,7 +56,8 @@ def states_in(mask: int) -> list[int]:
 
 
 def fewest_stops(positions: Positions) -> int:
-    reached, count = positions.first, 1
+    reached = positions.first
+    count = 1
     while not reached & positions.last:
         for state in states_in(reached):
             reached |= positions.follow[state]

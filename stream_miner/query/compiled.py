@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +32,8 @@ TWO_OR_MORE = "[].[]+"
 
 
 class Automaton(NamedTuple):
+    """A state is one constraint of the query. These masks say which can begin a match, end it, and follow each."""
+
     first: int
     last: int
     follow: Ints
@@ -99,15 +102,10 @@ class Query:
         binds: list[set[str]] = [set() for _ in positions.constraints]
         for state, variable, symbol in self._uses:
             binds[state] |= {variable} if symbol == "=" else set()
-        self.automaton = Automaton(
-            positions.first,
-            positions.last,
-            np.array(positions.follow, np.int64),
-            self._number_uses(
-                [own | before for own, before in zip(binds, bound_before(positions, binds), strict=True)]
-            ),
-            sum({1 << state for state, _, _ in self._uses}),
-        )
+        bound = [own | before for own, before in zip(binds, bound_before(positions, binds), strict=True)]
+        follow = np.array(positions.follow, np.int64)
+        with_variables = sum({1 << state for state, _, _ in self._uses})
+        self.automaton = Automaton(positions.first, positions.last, follow, self._number_uses(bound), with_variables)
         self._judge_place = lru_cache(maxsize=1 << 20)(self._place)
 
     def judge(self, stops: Records) -> tuple[Ints, Floats]:
@@ -117,12 +115,12 @@ class Query:
         if len(stops) and self._of_place.tests:
             places, which = np.unique(stops["place"], return_inverse=True)
             masks, held = zip(*map(self._judge_place, places.tolist()), strict=True)
-            failed, values = np.array(masks, np.int64)[which], np.array(held).reshape(len(places), uses)[which]
+            failed = np.array(masks, np.int64)[which]
+            values = np.array(held).reshape(len(places), uses)[which]
         if len(stops) and self._of_time.tests:
-            masks, held = zip(
-                *map(self._time, stops["ts_ms"].tolist(), stops["tf_ms"].tolist(), strict=True), strict=True
-            )
-            failed, values = failed | np.array(masks, np.int64), values + np.array(held).reshape(len(stops), uses)
+            masks, held = zip(*starmap(self._time, stops[["ts_ms", "tf_ms"]].tolist()), strict=True)
+            failed |= np.array(masks, np.int64)
+            values += np.array(held).reshape(len(stops), uses)
         return ~failed, values
 
     def _place(self, place: int) -> tuple[int, list[float]]:
@@ -150,7 +148,8 @@ class Query:
                 None if isinstance(term, Token) else bind(term, self._tables, self._resources, self._short_distance_m)
             )
             terms.terms.append((name, call))
-        operator, is_variable = operator_of(symbol) if symbol else "=", other is not None and other.type == "VARIABLE"
+        operator = operator_of(symbol) if symbol else "="
+        is_variable = other is not None and other.type == "VARIABLE"
         value: Any = "true" if other is None else literal(other)
         if other is not None and is_variable:
             value = len(self._uses)

@@ -81,15 +81,18 @@ class Mistake(Exception):
 
     def shown(self, text: str) -> InputError:
         start = text.rfind("\n", 0, self.offset) + 1
-        line, column = text[start:].split("\n")[0].replace("\t", " "), self.offset - start
-        number, left = text.count("\n", 0, start) + 1, max(column - 80, 0)
+        line = text[start:].split("\n")[0].replace("\t", " ")
+        column = self.offset - start
+        number = text.count("\n", 0, start) + 1
+        left = max(column - 80, 0)
         excerpt = f"\n    {line[left : left + 120]}\n    {' ' * (column - left)}^"
         return InputError(f"query, line {number}, column {column + 1}: {self}{excerpt}")
 
 
 def known(token: Token, names: Iterable[str], what: str) -> str:
     """The token's name, which must be one of `names`."""
-    name, names = text_of(token), sorted(names)
+    name = text_of(token)
+    names = sorted(names)
     if name in names:
         return name
     by_case = {other.lower(): other for other in names}

@@ -131,7 +131,8 @@ class Tables:
 
     def _is_member(self, name: Token, query: Node, rows: _Rows) -> Flags:
         cube, members = select_members(query, self._cubes)
-        table, key = self._tables[name], cube.settings.keys.get(name, "ID")
+        table = self._tables[name]
+        key = cube.settings.keys.get(name, "ID")
         every = {
             value
             for levels in cube.settings.dimensions.values()

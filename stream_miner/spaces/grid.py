@@ -28,7 +28,8 @@ class MetreGrid:
         leg, cuts = _crossings((legs.lat + 90) * scale, (legs.to_lat + 90) * scale)
         in_row, start, end = between_cuts(len(legs.row), leg, cuts)
         scale_of_row = self._columns(self._row(legs.at(in_row, (start + end) / 2)[1])) / 360
-        lon, east = legs.lon[in_row] + 180, legs.to_lon[in_row] - legs.lon[in_row]
+        lon = legs.lon[in_row] + 180
+        east = legs.to_lon[in_row] - legs.lon[in_row]
         part, along = _crossings((lon + start * east) * scale_of_row, (lon + end * east) * scale_of_row)
         leg = np.concatenate([leg, in_row[part]])
         cuts = np.concatenate([cuts, start[part] + along * (end - start)[part]])
@@ -37,7 +38,8 @@ class MetreGrid:
 
     def neighbours(self, cell: int) -> list[int]:
         row, column = divmod(cell, 1 << 32)
-        own, found = int(self._columns(row)), set()
+        own = int(self._columns(row))
+        found = set()
         for other in range(max(row - 1, 0), min(row + 2, self._rows)):
             count = int(self._columns(other))
             first, last = -(-column * count // own) - 1, (column + 1) * count // own

@@ -79,7 +79,8 @@ def _unit_vectors(lon: Floats, lat: Floats) -> Floats:
 def _edges(cell: int) -> Floats:
     """The normal of each edge's plane, padded with zeros."""
     lat, lon = np.array(h3.cell_to_boundary(cell)).T
-    corners, normals = _unit_vectors(lon, lat), np.zeros((_MOST_EDGES, 3))
+    corners = _unit_vectors(lon, lat)
+    normals = np.zeros((_MOST_EDGES, 3))
     normals[: len(corners)] = np.cross(corners, np.roll(corners, -1, axis=0) - corners)
     return normals
 

@@ -1,4 +1,7 @@
-"""Point and line places, each with a radius. Their segments are listed in the voxels that they come near."""
+"""Point and line places, each with a radius.
+
+Space is cut into cubes, the *voxels*, and each lists the segments that come near it. A point is a segment of no length.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -9,7 +12,7 @@ import shapely
 from stream_miner.arrays import Floats, Ints
 from stream_miner.jit.bits import mix
 from stream_miner.jit.decorators import inline, kernel, leaf
-from stream_miner.jit.hash_table import home_row, probe
+from stream_miner.jit.hash_table import home_row, probe, table_of
 from stream_miner.jit.prefetch import prefetch
 from stream_miner.model.geodesy import geocentric
 from stream_miner.track.legs import Legs
@@ -45,7 +48,7 @@ class Nearby:
         keys, rows = _listings(segments, side_m, radius_m + side_m / 6)
         order = np.lexsort((rows, keys))
         voxels, starts = np.unique(keys[order], return_index=True)
-        table = _table_of(voxels, np.zeros((1 << (3 * len(voxels)).bit_length(), 2), np.int64))
+        table = table_of(voxels)
         starts = np.concatenate(([0], starts, [len(keys)]))
         self._voxels = _Voxels(side_m, radius_m, table, starts, segments[rows[order]], owners[part[rows[order]]])
 
@@ -84,14 +87,6 @@ def _listings(segments: Floats, side_m: float, margin_m: float) -> tuple[Ints, I
     return np.array(keys), np.array(rows)
 
 
-@kernel
-def _table_of(keys: Ints, table: Ints) -> Ints:
-    for number in range(len(keys)):
-        slot = probe(table, keys[number])
-        table[slot, 0], table[slot, 1] = keys[number], number + 1
-    return table
-
-
 @inline
 def _key_at(voxels: _Voxels, x: float, y: float, z: float) -> int:
     return _voxel_key(math.floor(x / voxels.side_m), math.floor(y / voxels.side_m), math.floor(z / voxels.side_m))
@@ -106,14 +101,8 @@ def _listed(voxels: _Voxels, x: float, y: float, z: float) -> range:
 @inline
 def _foot(ends: Floats, x: float, y: float, z: float) -> tuple[float, float]:
     """How far along a segment its nearest point to a position is, and the squared distance."""
-    ux, uy, uz, wx, wy, wz = (
-        ends[3] - ends[0],
-        ends[4] - ends[1],
-        ends[5] - ends[2],
-        x - ends[0],
-        y - ends[1],
-        z - ends[2],
-    )
+    ux, uy, uz = ends[3] - ends[0], ends[4] - ends[1], ends[5] - ends[2]
+    wx, wy, wz = x - ends[0], y - ends[1], z - ends[2]
     along = min(max((ux * wx + uy * wy + uz * wz) / (ux * ux + uy * uy + uz * uz + 1e-12), 0.0), 1.0)
     return along, (wx - along * ux) ** 2 + (wy - along * uy) ** 2 + (wz - along * uz) ** 2
 
@@ -178,7 +167,8 @@ def _cuts(voxels: _Voxels, legs: Floats) -> Floats:
     for leg in range(len(legs)):
         ends = legs[leg]
         length_m = math.sqrt((ends[3] - ends[0]) ** 2 + (ends[4] - ends[1]) ** 2 + (ends[5] - ends[2]) ** 2)
-        steps, samples = int(3 * length_m / voxels.side_m) + 1, [1.0]
+        steps = int(3 * length_m / voxels.side_m) + 1
+        samples = [1.0]
         for step in range(steps):
             x, y, z = _at(ends, (step + 0.5) / steps)
             rows = _listed(voxels, x, y, z)
@@ -190,7 +180,8 @@ def _cuts(voxels: _Voxels, legs: Floats) -> Floats:
                 along, squared = _foot(ends, voxels.segments[row, 0], voxels.segments[row, 1], voxels.segments[row, 2])
                 if squared <= voxels.radius_m**2:
                     samples.append(along)
-        low, place = 0.0, _nearest_at(voxels, ends, 0.0)
+        low = 0.0
+        place = _nearest_at(voxels, ends, 0.0)
         samples.sort()
         for sample in samples:
             while _nearest_at(voxels, ends, sample) != place:
@@ -199,6 +190,7 @@ def _cuts(voxels: _Voxels, legs: Floats) -> Floats:
                     middle = (low + high) / 2
                     low, high = (middle, high) if _nearest_at(voxels, ends, middle) == place else (low, middle)
                 found.append((float(leg), (low + high) / 2))
-                low, place = high, _nearest_at(voxels, ends, high)
+                low = high
+                place = _nearest_at(voxels, ends, high)
             low = sample
     return np.array(found)[1:]

@@ -99,7 +99,8 @@ class Clock:
         source.awaited = False
         for other in filter(None, map(self.sources.get, pane.busy)):
             if other.silent_ms:
-                other.awaited, other.caught_up = True, False
+                other.awaited = True
+                other.caught_up = False
         self._choose_mode(source, pane)
         due_ms = np.maximum(slide_end_ms(pane.points.time_ms, rules.slide_ms), self.closed_ms + rules.slide_ms)
         if self.mode == "replay":
@@ -113,7 +114,8 @@ class Clock:
             self.mode = "live"
             self._follow_points(source, pane, due_ms, rules)
         if source.clock_ms > before_ms:
-            source.silent_ms, self.moved_ms = 0, pane.read_ms
+            source.silent_ms = 0
+            self.moved_ms = pane.read_ms
         elif not pane.caught_up and not pane.idle_ms:
             source.silent_ms = 0
         source.silent_ms += pane.idle_ms
@@ -155,7 +157,9 @@ class Clock:
                 for other in self.sources.values() if self.mode != "replay" else [source]:
                     other.ended = False
             if pane.mark.kind == "start" or self.marks_stopped:
-                self.mode, self.marks_stopped, self.backlog = "replay", False, None
+                self.mode = "replay"
+                self.marks_stopped = False
+                self.backlog = None
         elif self.mode == "replay" and len(pane.points) and pane.received_ms is not None:
             source.mark_read_ms = min(source.mark_read_ms, int(pane.received_ms[0]))
             if pane.received_ms[-1] > source.mark_read_ms + MARKS_STOPPED_MS:
@@ -163,10 +167,14 @@ class Clock:
                 self.marks_stopped = True
 
     def _end_replay(self) -> None:
-        self.mode, self.leads, self.moved_ms = "replayed", {}, None
+        self.mode = "replayed"
+        self.leads = {}
+        self.moved_ms = None
         for source in self.sources.values():
             source.progress = tuple(Progress(self.watermark_ms))  # type: ignore[assignment]
-            source.silent_ms, source.caught_up, source.excused_ms = 0, False, NEVER_MS
+            source.silent_ms = 0
+            source.caught_up = False
+            source.excused_ms = NEVER_MS
 
     def _await_backlog(self, source: Source, times_ms: Ints, read_ms: int, rules: ClockRules) -> None:
         """Rule 7."""
@@ -191,7 +199,8 @@ class Clock:
             source.excused_ms = max(source.excused_ms, lead.at(read_ms - rules.lateness_ms))
 
     def _follow_mark(self, source: Source, mark: Mark, rules: ClockRules) -> None:
-        source.marked_ms, source.ended = max(source.marked_ms, mark.time_ms), mark.kind == "end"
+        source.marked_ms = max(source.marked_ms, mark.time_ms)
+        source.ended = mark.kind == "end"
         if source.ended and mark.time_ms > self.closed_ms and mark.time_ms not in self.log_ends_ms:
             self.log_ends_ms.append(mark.time_ms)
         marked_ms = min(other.marked_ms for other in self.sources.values())

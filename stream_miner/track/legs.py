@@ -45,12 +45,15 @@ def joined_rows(fixes: Fixes) -> Ints:
 
 def legs_of(fixes: Fixes) -> Legs:
     """A long line becomes several legs."""
-    rows, points = joined_rows(fixes), fixes.points
+    rows = joined_rows(fixes)
+    points = fixes.points
     a, b = fixes.rows.take(rows), fixes.rows.take(rows + 1)
     counts = (np.sqrt(sum((a[axis] - b[axis]) ** 2 for axis in "xyz")) // _LONGEST_M).astype(np.int64) + 1
     line, number = counted_off(counts)
-    row, start = rows[line], number / counts[line]
-    lon, lat, to_lon, to_lat = points.lon[row], points.lat[row], points.lon[row + 1], points.lat[row + 1]
+    row = rows[line]
+    start = number / counts[line]
+    lon, lat = points.lon[row], points.lat[row]
+    to_lon, to_lat = points.lon[row + 1], points.lat[row + 1]
     if len(inner := np.flatnonzero(number)):
         lon[inner], lat[inner] = geographic(*between(a.take(line[inner]), b.take(line[inner]), start[inner]))
         to_lon[inner - 1], to_lat[inner - 1] = lon[inner], lat[inner]

@@ -11,7 +11,8 @@ from stream_miner.model.texts import numbered
 
 def canonical_order(points: Points) -> Ints:
     """By object and time, and then by latitude, longitude, trip and attributes."""
-    objects, times_ms = points.id.keys, plain(points.time_ms)
+    objects = points.id.keys
+    times_ms = plain(points.time_ms)
     numbers, first = numbered(objects)
     ranked = np.argsort(objects[first])
     order, tying, is_in_order = _by_object(numbers, ranked, times_ms, np.arange(len(points)))
@@ -40,7 +41,8 @@ def _by_object(numbers: NDArray[np.int32], ranked: Ints, times_ms: Ints, rows: I
     place = 0
     for number in ranked:
         starts[number], place = place, place + starts[number]
-    order, tying = np.empty(len(rows), np.int64), np.zeros(len(rows), np.bool_)
+    order = np.empty(len(rows), np.int64)
+    tying = np.zeros(len(rows), np.bool_)
     latest_ms = np.full(len(ranked), NEVER_MS)
     for row in rows:
         number = numbers[row]
@@ -49,5 +51,7 @@ def _by_object(numbers: NDArray[np.int32], ranked: Ints, times_ms: Ints, rows: I
             return order, tying, False
         if times_ms[row] == latest_ms[number]:
             tying[place - 1] = tying[place] = True
-        order[place], starts[number], latest_ms[number] = row, place + 1, times_ms[row]
+        order[place] = row
+        starts[number] = place + 1
+        latest_ms[number] = times_ms[row]
     return order, tying, True

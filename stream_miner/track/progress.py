@@ -55,13 +55,17 @@ def follow(
         owner_run = min(owner_run + 1, _ALONE_AFTER) if owner in (0, objects[at]) else 1
         owner = objects[at]
         if time_ms <= max(clock_ms, watermark_ms) + rules.window_ms and not postdated[at]:
-            clock_ms, ahead = max(clock_ms, time_ms), 0
+            clock_ms = max(clock_ms, time_ms)
+            ahead = 0
         elif ahead >= 2 and (owner_run <= ahead or owner_run == _ALONE_AFTER):
             low_ms, high_ms = min(ahead_ms, ahead_before_ms), max(ahead_ms, ahead_before_ms)
             median_ms = min(max(time_ms, low_ms), high_ms)
-            clock_ms, ahead = max(clock_ms, median_ms), 0
+            clock_ms = max(clock_ms, median_ms)
+            ahead = 0
         else:
-            ahead, ahead_ms, ahead_before_ms = ahead + 1, time_ms, ahead_ms
+            ahead += 1
+            ahead_before_ms = ahead_ms
+            ahead_ms = time_ms
         if min(clock_ms, others_ms) > watermark_ms and clock_ms <= trusted_ms:
             watermark_ms = min(clock_ms, others_ms)
             first_ms = watermark_ms if first_ms == NEVER_MS else first_ms

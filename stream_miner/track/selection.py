@@ -45,7 +45,7 @@ def select(
     choices[~(_passes_where(points, settings) & np.isin(choices, text_keys(wanted)))] = _LEFT_OUT
     fixes = Fixes(points, fixes.rows.copy())
     most_earlier = settings.max_splits + 2  # with the points that have no value, and those that are left out
-    runs = _cut_runs(runs, fixes.rows, choices, ~points.trip.is_blank, (oldest_ms, most_earlier))
+    runs = _cut_runs(runs, fixes.rows, choices, ~points.trip.is_blank, oldest_ms, most_earlier)
     order = np.flatnonzero(choices != _LEFT_OUT)
     order = order[np.argsort(choices[order], kind="stable")]
     parts = np.split(order, np.flatnonzero(np.diff(choices[order])) + 1) if len(order) else []
@@ -77,9 +77,10 @@ def _is(text: str, option: bool | float | str | Range) -> bool:
 
 
 @kernel
-def _cut_runs(old: Records, rows: Records, choices: Ints, is_named: Flags, limits: tuple[int, int]) -> Records:
+def _cut_runs(
+    old: Records, rows: Records, choices: Ints, is_named: Flags, oldest_ms: int, most_earlier: int
+) -> Records:
     """Merge the objects' runs with their rows, all sorted by object. Rewrites the rows' trips."""
-    oldest_ms, most_earlier = limits
     runs = np.empty(len(old) + len(rows), RUN)
     known = row = count = 0
     while known < len(old) or row < len(rows):
@@ -94,7 +95,7 @@ def _cut_runs(old: Records, rows: Records, choices: Ints, is_named: Flags, limit
             fix = rows[row]
             if count == first or runs[count - 1]["trip"] != fix["trip"] or runs[count - 1]["choice"] != choices[row]:
                 earlier = min(count - first, most_earlier) if is_named[row] else 0
-                count = _start_run(runs, (first, count - earlier, count), fix, choices[row])
+                count = _start_run(runs, first, count - earlier, count, fix, choices[row])
             run = runs[count - 1]
             run["time_ms"] = fix["time_ms"]
             run["is_named"] = is_named[row]
@@ -108,12 +109,12 @@ def _cut_runs(old: Records, rows: Records, choices: Ints, is_named: Flags, limit
 
 
 @leaf
-def _start_run(runs: Records, span: tuple[int, int, int], fix: Record, choice: int) -> int:
-    """Add a run to an object's, which are `runs[span[0]:span[2]]`, and return their new end.
+def _start_run(runs: Records, first: int, oldest: int, stop: int, fix: Record, choice: int) -> int:
+    """Add a run to an object's, which are `runs[first:stop]`, and return their new end.
 
-    Of the earlier ones, those from `span[1]` on are kept if they are of the same trip and another choice.
+    Of the earlier ones, those from `oldest` on are kept if they are of the same trip and another choice.
     """
-    kept, oldest, stop = span
+    kept = first
     trip_start_ms = fix["time_ms"]
     for earlier in range(oldest, stop):
         if runs[earlier]["time_ms"] < fix["trip_start_ms"]:
@@ -124,6 +125,7 @@ def _start_run(runs: Records, span: tuple[int, int, int], fix: Record, choice: i
             runs[kept] = runs[earlier]
             kept += 1
     run = runs[kept]
-    run["object"], run["trip"], run["choice"] = fix["object"], fix["trip"], choice
+    run["object"], run["trip"] = fix["object"], fix["trip"]
+    run["choice"] = choice
     run["start_ms"], run["trip_start_ms"] = fix["time_ms"], trip_start_ms
     return kept + 1

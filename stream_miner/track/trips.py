@@ -99,7 +99,8 @@ def _refusals(tracks: Tracks, points: Points, settings: TripSettings, oldest_ms:
     refusals = (points.time_ms < oldest_ms) * _LATE
     if len(tracks.last) + len(tracks.held) + min(len(points), len(points.id.values)) > settings.max_objects:
         remembered = tracks.last["object"][tracks.last["time_ms"] >= oldest_ms - 2 * settings.gap_ms]
-        known, objects = np.union1d(remembered, tracks.held.id.keys), points.id.keys
+        known = np.union1d(remembered, tracks.held.id.keys)
+        objects = points.id.keys
         surplus = np.setdiff1d(objects[refusals == 0], known)[max(settings.max_objects - len(known), 0) :]
         refusals[np.isin(objects, surplus) & (refusals == 0)] = Reason.too_many_objects
     return refusals
@@ -118,8 +119,11 @@ def _rows(order: Ints, objects: Ints, times_ms: Ints, lat: Floats, lon: Floats) 
     rows = np.empty(len(order), FIX)
     # Apart from the arithmetic, so that many of these scattered loads are under way at once.
     for at in range(len(rows)):
-        fix, row = rows[at], order[at]
-        fix["object"], fix["time_ms"], fix["x"], fix["y"] = objects[row], times_ms[row], lat[row], lon[row]
+        fix = rows[at]
+        row = order[at]
+        fix["object"] = objects[row]
+        fix["time_ms"] = times_ms[row]
+        fix["x"], fix["y"] = lat[row], lon[row]
     for at in range(len(rows)):
         fix = rows[at]
         fix["x"], fix["y"], fix["z"] = on_ellipsoid(fix["x"], fix["y"])
@@ -134,7 +138,8 @@ def _keep_accepted(rows: Records, order: Ints, verdicts: Ints) -> int:
     for at in range(len(rows)):
         if verdicts[at] == _ACCEPTED:
             if count < at:
-                rows[count], order[count] = rows[at], order[at]
+                rows[count] = rows[at]
+                order[count] = order[at]
             count += 1
     return count
 
@@ -171,7 +176,8 @@ def _decide(last: Record, rows: Records, at: int, stop: int, rules: _Rules) -> i
     fix = rows[at]
     recent = fix["time_ms"] - last["time_ms"] <= rules.gap_ms
     too_fast = recent and not _reachable(last, fix, rules)
-    witnesses, witness_ms = 0, fix["time_ms"]
+    witnesses = 0
+    witness_ms = fix["time_ms"]
     for later in range(at + 1, stop):
         other = rows[later]
         if other["time_ms"] - fix["time_ms"] > rules.gap_ms:
@@ -181,7 +187,8 @@ def _decide(last: Record, rows: Records, at: int, stop: int, rules: _Rules) -> i
         if other["time_ms"] > witness_ms:  # a batch uploaded twice is still one witness
             if witnesses == 2:
                 break
-            witnesses, witness_ms = witnesses + 1, other["time_ms"]
+            witnesses += 1
+            witness_ms = other["time_ms"]
         if _reachable(fix, other, rules):
             return _ACCEPTED
         if too_fast and _reachable(last, other, rules):
@@ -203,7 +210,8 @@ def _stay(anchors: Records, first: int, stop: int, fix: Record) -> int:
     if kept > first and distance_m(anchors[kept - 1], fix) == 0:  # the older twin would always win
         return kept
     new = anchors[kept]
-    new["object"], new["time_ms"] = fix["object"], fix["time_ms"]
+    new["object"] = fix["object"]
+    new["time_ms"] = fix["time_ms"]
     new["x"], new["y"], new["z"] = fix["x"], fix["y"], fix["z"]
     return kept + 1
 
@@ -243,9 +251,12 @@ def _follow(
         if labels[at] == 0 and trip != NO_TRIP:
             stop = _stay(anchors, first, stop, fix)
             if fix["time_ms"] - anchors[first]["time_ms"] > rules.gap_ms:
-                trip, stop = NO_TRIP, first + 1
-        last["trip"], last["trip_start_ms"], last["label"] = trip, start_ms, labels[at]
-        last["time_ms"], last["x"], last["y"], last["z"] = fix["time_ms"], fix["x"], fix["y"], fix["z"]
+                trip = NO_TRIP
+                stop = first + 1
+        last["trip"], last["trip_start_ms"] = trip, start_ms
+        last["label"] = labels[at]
+        last["time_ms"] = fix["time_ms"]
+        last["x"], last["y"], last["z"] = fix["x"], fix["y"], fix["z"]
     return stop
 
 
@@ -266,11 +277,15 @@ def _cut(
             new[count] = old[known]
             known += 1
         else:
-            new[count]["object"], new[count]["time_ms"] = rows[row]["object"], NEVER_MS
-        last, first, first_row = new[count], stop, row
+            new[count]["object"] = rows[row]["object"]
+            new[count]["time_ms"] = NEVER_MS
+        last = new[count]
+        first = stop
+        first_row = row
         while old_anchor < len(old_anchors) and old_anchors[old_anchor]["object"] == last["object"]:
             anchors[stop] = old_anchors[old_anchor]
-            old_anchor, stop = old_anchor + 1, stop + 1
+            old_anchor += 1
+            stop += 1
         while row < len(rows) and rows[row]["object"] == last["object"]:
             row += 1
         own = slice(first_row, row)

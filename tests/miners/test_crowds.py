@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from stream_miner.miners.groups import near, ranking
+from stream_miner.miners.groups import near, shortlist
 from stream_miner.miners.groups.miner import GroupMiner
 from stream_miner.plan import load_config
 from tests.support import apply_events, drive, named, points_of, replayed
@@ -27,8 +27,8 @@ def test_a_search_out_of_steps_is_tried_again_every_ten_minutes_also_after_a_res
     points = points_of(crowd + drive("a", 0, 5000, fixes=240) + drive("b", 1, 5000, fixes=240))
     config = load_config({"window": {"size": "10min"}, "miners": {"m": {"kind": "convoy"}}})
     unlimited = replayed(points, config)
-    monkeypatch.setattr(ranking, "MOST_STEPS", 10_000)
-    monkeypatch.setattr(ranking, "MORE_STEPS_A_MEMBERSHIP", 0)
+    monkeypatch.setattr(shortlist, "MOST_STEPS", 10_000)
+    monkeypatch.setattr(shortlist, "MORE_STEPS_A_MEMBERSHIP", 0)
     events = replayed(points, config)
     slides = named(events, "slide")
     back = next(now for before, now in pairwise(slides) if before["overloaded"] and not now["overloaded"])
@@ -37,7 +37,7 @@ def test_a_search_out_of_steps_is_tried_again_every_ten_minutes_also_after_a_res
 
     def mine_as_if_restarted(miner, mine=GroupMiner.mine):
         changes, memory = mine(miner), miner.memory()
-        miner._ranking.is_exhausted = False
+        miner._shortlist.allow_retry()
         miner.recall(memory)
         return changes
 

@@ -6,7 +6,7 @@ import orjson
 import pytest
 
 from stream_miner.engine.logs import mine_points
-from stream_miner.miners.groups import ranking
+from stream_miner.miners.groups import shortlist
 from stream_miner.plan import load_config
 from stream_miner.read.logs import read_logs
 from stream_miner.read.tally import Tally
@@ -192,7 +192,7 @@ def test_settings_without_end_are_overloaded(settings, limit):
 
 
 def test_an_overloaded_miner_ends_its_groups_and_recovers_while_the_others_go_on(monkeypatch):
-    monkeypatch.setattr(ranking, "MOST_SETS", 50)
+    monkeypatch.setattr(shortlist, "MOST_SETS", 50)
     heavy = {"kind": "convoy", **EXPLOSIVE, "min_tiles": 1, "max_patterns": 12, "active_within": "1s", "min_bins": 3}
     fixes = everyone_but_one(9) + [row for name in "ab" for row in drive(name, 1500, 5000, fixes=120)]
     config = load_config(

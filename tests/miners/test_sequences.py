@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from benchmarks.memberships import tdrive_rows
 from benchmarks.sequences import tdrive_points
 from stream_miner.engine.logs import mine_points
-from stream_miner.miners.sequences import counting
+from stream_miner.miners.sequences import counter
 from stream_miner.miners.sequences.answer import answer
 from stream_miner.model.geodesy import geocentric
 from stream_miner.model.points import FOREVER_MS
@@ -193,7 +193,7 @@ def test_past_the_limit_the_best_supported_are_still_exact(config_of, monkeypatc
     points, shapes = wanderers(40, 5, 12)
     config = config_of(shapes, {"size": "30min", "slide": "5min"}, max_gap="any", min_stay="0s", max_patterns=20)
     expected = replayed(points, config)
-    monkeypatch.setattr(counting, "MOST_PREFIXES", 150)
+    monkeypatch.setattr(counter, "MOST_PREFIXES", 150)
     assert replayed(points, config) == expected
     assert named(expected, "slide")[-1]["truncated"]
 

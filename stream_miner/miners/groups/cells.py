@@ -1,4 +1,4 @@
-"""Tiles that are a cell of space, a bin of time and a label."""
+"""Tiles that are a cell of space, a bin of time and a value of each feature, and which members are in them."""
 
 import numpy as np
 
@@ -9,8 +9,8 @@ from stream_miner.miners.groups.bins import TimeBins
 from stream_miner.miners.groups.relation import NO_WITNESSES, Witnesses
 from stream_miner.miners.groups.settings import GroupSettings
 from stream_miner.miners.groups.tiles import News, define_tiles
+from stream_miner.miners.key_numbers import KeyNumbers
 from stream_miner.miners.members import member_keys
-from stream_miner.miners.numbering import Numbering
 from stream_miner.model.points import Fixes
 from stream_miner.model.texts import Texts, text_keys
 from stream_miner.spaces.interface import Space
@@ -19,7 +19,7 @@ from stream_miner.track.legs import legs_of
 
 class CellTiler:
     def __init__(
-        self, settings: GroupSettings, space: Space, bins: TimeBins, known: tuple[Numbering, Numbering]
+        self, settings: GroupSettings, space: Space, bins: TimeBins, known: tuple[KeyNumbers, KeyNumbers]
     ) -> None:
         self._settings = settings
         self._space = space
@@ -28,10 +28,9 @@ class CellTiler:
         self._witnesses = [NO_WITNESSES]
 
     def add(self, fixes: Fixes, new: Ints, labels: Texts) -> None:
-        points = fixes.points
-        found, cells = self._space.locate(points.lon[new], points.lat[new])
+        found, cells = self._space.locate(fixes.points.lon[new], fixes.points.lat[new])
         rows = new[found]
-        self._witness(fixes, labels, rows, cells, self._bins.of(points.time_ms[rows]))
+        self._witness(fixes, labels, rows, cells, self._bins.of(fixes.points.time_ms[rows]))
         if self._settings.between_fixes:
             legs = legs_of(fixes)
             leg, start, end, cells = self._space.trace(legs)
@@ -40,7 +39,8 @@ class CellTiler:
             self._witness(fixes, labels, legs.row[leg[piece]], cells[piece], bins)
 
     def news(self, oldest_ms: int) -> News:
-        witnesses, self._witnesses = Witnesses(*map(np.concatenate, zip(*self._witnesses, strict=True))), [NO_WITNESSES]
+        witnesses = Witnesses(*map(np.concatenate, zip(*self._witnesses, strict=True)))
+        self._witnesses = [NO_WITNESSES]
         return News(witnesses, *np.zeros((2, len(self._tiles)), np.bool_))
 
     def _witness(self, fixes: Fixes, labels: Texts, rows: Ints, cells: Ints, bins: Ints) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from stream_miner.arrays import Records, Words
-from stream_miner.jit.bits import popcount
+from stream_miner.jit.bits import lowest_bit, popcount
 from stream_miner.jit.decorators import inline, kernel, leaf
 from stream_miner.miners.groups.relation import Lists, part, start_lists
 from stream_miner.model.geodesy import distance_m
@@ -27,7 +27,8 @@ def neighbours(positions: Records, radius_m: float) -> tuple[Lists, bool]:
     ends = np.empty(min(MOST_MEMBERSHIPS, len(positions) ** 2) + 2, np.int32)
     count = beside = 0
     for place in range(len(order)):
-        one, cell = positions[order[place]], cells[order[place]]
+        one = positions[order[place]]
+        cell = cells[order[place]]
         while beside < len(order) and cells[order[beside]] < cell + (1 << 32) - 1:
             beside += 1
         for other, last in ((place + 1, cell + 1), (beside, cell + (1 << 32) + 1)):
@@ -51,17 +52,20 @@ def neighbours(positions: Records, radius_m: float) -> tuple[Lists, bool]:
 def chains(near: Lists, smallest: int) -> tuple[Lists, bool]:
     """The connected sets with at least `smallest` members."""
     count = len(near.starts) - 1
-    starts, items, taken = np.zeros(count + 1, np.int64), np.empty(count, np.int32), np.zeros(count, np.bool_)
+    starts, items = np.zeros(count + 1, np.int64), np.empty(count, np.int32)
+    taken = np.zeros(count, np.bool_)
     found = 0
     for seed in range(count):
         if taken[seed]:
             continue
         at, stop = starts[found], starts[found] + 1
-        items[at], taken[seed] = seed, True
+        items[at] = seed
+        taken[seed] = True
         while at < stop:
             for other in near.items[part(near, items[at])]:
                 if not taken[other]:
-                    items[stop], taken[other] = other, True
+                    items[stop] = other
+                    taken[other] = True
                     stop += 1
             at += 1
         starts[found + 1] = stop
@@ -74,13 +78,16 @@ def cliques(near: Lists, smallest: int) -> tuple[Lists, bool]:
     """The maximal cliques with at least `smallest` members, by Bron and Kerbosch's method with pivots."""
     count = len(near.starts) - 1
     starts, items = np.empty(MOST_MEMBERSHIPS + 2, np.int64), np.empty(MOST_MEMBERSHIPS, np.int32)
-    place, found, starts[0] = np.full(count, -1, np.int64), 0, 0
+    place = np.full(count, -1, np.int64)
+    found = 0
+    starts[0] = 0
     for seed in range(count):
         around = near.items[part(near, seed)]
         if len(around) + 1 < smallest:
             continue
         words = len(around) // 64 + 1
-        adjacent, stack = np.zeros((len(around), words), np.uint64), np.zeros((len(around) + 2, 3, words), np.uint64)
+        adjacent = np.zeros((len(around), words), np.uint64)
+        stack = np.zeros((len(around) + 2, 3, words), np.uint64)
         for bit in range(len(around)):
             place[around[bit]] = bit
             _flip(stack[0, _OPEN if around[bit] > seed else _DONE], bit)
@@ -91,13 +98,14 @@ def cliques(near: Lists, smallest: int) -> tuple[Lists, bool]:
         for other in around:
             place[other] = -1
         path = np.full(len(around) + 2, seed, np.int32)
-        found = _extend(adjacent, stack, (around, path), Lists(starts, items), (found, smallest))
+        found = _extend(adjacent, stack, around, path, Lists(starts, items), found, smallest)
         if found < 0:
             return Lists(starts[:1], items[:0]), False
     return Lists(starts[: found + 1].copy(), items[: starts[found]].copy()), True
 
 
 _OPEN, _DONE, _BRANCHES = 0, 1, 2
+"""The bitsets at each depth: who may still join, whose cliques are already listed, and who is yet to be tried."""
 
 
 @inline
@@ -109,7 +117,7 @@ def _flip(bits: Words, bit: int) -> None:
 def _lowest(bits: Words) -> int:
     for word in range(len(bits)):
         if bits[word]:
-            return 64 * word + popcount(~bits[word] & (bits[word] - np.uint64(1)))
+            return 64 * word + lowest_bit(bits[word])
     return -1
 
 
@@ -129,10 +137,12 @@ def _choose_branches(adjacent: Words, level: Words) -> None:
 
 
 @leaf
-def _extend(adjacent: Words, stack: Words, names: tuple[Records, Records], out: Lists, sizes: tuple[int, int]) -> int:
+def _extend(
+    adjacent: Words, stack: Words, around: Records, path: Records, out: Lists, found: int, smallest: int
+) -> int:
     """Append the cliques that begin with `path[0]`. Returns how many there now are, or -1 past the limit."""
-    (around, path), (found, smallest) = names, sizes
-    depth, arrived = 0, True
+    depth = 0
+    arrived = True
     while depth >= 0:
         level = stack[depth]
         if arrived:

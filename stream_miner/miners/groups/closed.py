@@ -1,10 +1,10 @@
-"""The window's closed sets from some number of members up, kept from slide to slide.
+"""The window's closed sets (see `search`) that have at least some number of members, kept from slide to slide.
 
-A slide can only affect the sets that hold a changed tile, or held one:
+A tile has changed if a member entered or left it. A slide can only affect the sets that hold such a tile, or held one:
 
 1. Those that hold one now are found by a search from the changed tiles.
-2. A set that held one, and is not found again, keeps its members if its other tiles alone still single
-   them out. Otherwise it is gone.
+2. A set that held one, and is not found again, stays with its other tiles if no further member is in all of those.
+   Otherwise it is gone.
 3. Every other set stays, unless the search finds its members with a further tile.
 """
 
@@ -12,10 +12,10 @@ import numpy as np
 
 from stream_miner.arrays import Flags, Ints, Record, Records, counted_off
 from stream_miner.jit.decorators import inline, kernel
-from stream_miner.jit.hash_table import probe
-from stream_miner.miners.groups.harvest import SET
+from stream_miner.jit.hash_table import probe, table_of
 from stream_miner.miners.groups.relation import Lists, Relation, common_items
 from stream_miner.miners.groups.search import Found, Limits, closed_sets
+from stream_miner.miners.groups.set_buffer import SET
 
 
 class ClosedSets:
@@ -48,7 +48,8 @@ class ClosedSets:
     def raise_floor(self, floor: int) -> Flags:
         """Says which sets stay."""
         kept = self.sets["members"] >= floor
-        self.sets, self.floor = self.sets[kept], floor
+        self.sets = self.sets[kept]
+        self.floor = floor
         self.pool = self.tiles_of(self.sets)
         self.sets["start"] = np.cumsum(self.sets["tiles"]) - self.sets["tiles"]
         return kept
@@ -72,31 +73,33 @@ def _copy_unchanged(old_pool: Records, was: Record, changed: Flags, pool: Record
 def _merge(
     old: Records, old_pool: Records, found: Found, by_tile: Lists, changed: Flags, min_tiles: int
 ) -> tuple[Records, Records, Ints]:
-    size = 4
-    while size < 2 * len(found.sets):
-        size *= 2
-    again = np.zeros((size, 2), np.int64)
-    for at in range(len(found.sets)):
-        slot = probe(again, found.sets[at]["key"])
-        again[slot, 0], again[slot, 1] = found.sets[at]["key"], 1
+    found_keys = table_of(found.sets["key"])
     sets, pool = np.empty(len(old) + len(found.sets), SET), np.empty(len(old_pool) + len(found.pool), np.int32)
-    same, members = np.empty(len(old), np.int64), np.empty(len(by_tile.items), np.int32)
-    shrunk, count, pooled, shrinking = np.empty(len(old), np.int64), 0, 0, 0
+    same = np.empty(len(old), np.int64)
+    members = np.empty(len(by_tile.items), np.int32)
+    shrunk = np.empty(len(old), np.int64)
+    count = pooled = shrinking = 0
     for row in range(len(old)):
         was = old[row]
-        if was["members"] >= found.floor and not again[probe(again, was["key"]), 1]:
+        if was["members"] >= found.floor and not found_keys[probe(found_keys, was["key"]), 1]:
             left = _copy_unchanged(old_pool, was, changed, pool, pooled)
             if left == was["tiles"]:
-                sets[count], same[count] = old[row], row
-                sets[count]["start"], count, pooled = pooled, count + 1, pooled + left
+                sets[count] = old[row]
+                same[count] = row
+                sets[count]["start"] = pooled
+                count += 1
+                pooled += left
             elif left >= min_tiles:
-                shrunk[shrinking], shrinking = row, shrinking + 1
+                shrunk[shrinking] = row
+                shrinking += 1
     unchanged = count
     for row in shrunk[:shrinking]:
         left = _copy_unchanged(old_pool, old[row], changed, pool, pooled)
         if common_items(by_tile, pool[pooled : pooled + left], members) == old[row]["members"]:
             sets[count] = old[row]
-            sets[count]["start"], sets[count]["tiles"], count, pooled = pooled, left, count + 1, pooled + left
+            sets[count]["start"], sets[count]["tiles"] = pooled, left
+            count += 1
+            pooled += left
     for at in range(len(found.sets)):
         sets[count + at] = found.sets[at]
         sets[count + at]["start"] += pooled

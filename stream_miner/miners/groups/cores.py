@@ -1,4 +1,8 @@
-"""Whether a closed set has a core, and so is a group of its kind."""
+"""Whether a closed set has a core, and so is a group of its kind.
+
+A core is a connected part of the set's tiles that reaches `min_tiles`, `min_places` and `min_bins`. A flow's tiles are
+connected through cells that touch, and a convoy's through equal or consecutive bins. For the other kinds all are.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -72,7 +76,8 @@ def _connect(own: Records, tiles: Records, space: tuple[Ints, Lists, Ints], rule
     for at in range(len(own)):
         parents[at] = at if rules.by_cells or rules.by_bins else 0
     for at in range(len(own) if rules.by_cells or rules.by_bins else 0):
-        one, place = tiles[own[at]], places[own[at]]
+        one = tiles[own[at]]
+        place = places[own[at]]
         marks[place] = place
         for border in borders.items[part(borders, place)]:
             marks[border] = place
@@ -89,9 +94,12 @@ def _connect(own: Records, tiles: Records, space: tuple[Ints, Lists, Ints], rule
 
 @kernel
 def _find_cores(sets: Lists, tiles: Records, places: Ints, borders: Lists, rules: CoreRules) -> tuple[Ints, Flags]:
-    last_bins, inside = np.full(len(sets.starts) - 1, NO_CORE, np.int64), np.zeros(len(sets.items), np.bool_)
-    marks, counted = np.full(len(borders.starts), -1, np.int64), np.full(len(borders.starts), -1, np.int64)
-    parents, keys = np.empty(len(tiles), np.int64), np.empty(len(tiles), np.int64)
+    last_bins = np.full(len(sets.starts) - 1, NO_CORE, np.int64)
+    inside = np.zeros(len(sets.items), np.bool_)
+    marks = np.full(len(borders.starts), -1, np.int64)
+    counted = np.full(len(borders.starts), -1, np.int64)
+    parents = np.empty(len(tiles), np.int64)
+    keys = np.empty(len(tiles), np.int64)
     piece = 0
     for number in range(len(last_bins)):
         start, size = sets.starts[number], sets.starts[number + 1] - sets.starts[number]
@@ -105,19 +113,24 @@ def _find_cores(sets: Lists, tiles: Records, places: Ints, borders: Lists, rules
         _connect(own, tiles, (places, borders, marks), rules, parents)
         for at in range(size):
             keys[at] = _root(parents, at) * size + at
-        by_part, first = np.argsort(keys[:size]), 0
+        by_part = np.argsort(keys[:size])
+        first = 0
         while first < size:
-            stop, place_count, bin_count, last_bin, piece = first, 0, 0, NO_CORE, piece + 1
+            stop = first
+            place_count = bin_count = 0
+            last_bin = NO_CORE
+            piece += 1
             while stop < size and keys[by_part[stop]] // size == keys[by_part[first]] // size:
                 tile = own[by_part[stop]]
-                place_count, bin_count = (
-                    place_count + (counted[places[tile]] != piece),
-                    bin_count + (tiles[tile]["bin"] != last_bin),
-                )
-                counted[places[tile]], last_bin, stop = piece, tiles[tile]["bin"], stop + 1
+                place_count += counted[places[tile]] != piece
+                bin_count += tiles[tile]["bin"] != last_bin
+                counted[places[tile]] = piece
+                last_bin = tiles[tile]["bin"]
+                stop += 1
             if stop - first >= rules.min_tiles and place_count >= rules.min_places and bin_count >= rules.min_bins:
                 if last_bin > last_bins[number]:
-                    last_bins[number], inside[start : start + size] = last_bin, False
+                    last_bins[number] = last_bin
+                    inside[start : start + size] = False
                 for at in by_part[first:stop]:
                     inside[start + order[at]] = last_bin == last_bins[number]
             first = stop

@@ -1,7 +1,8 @@
-"""The search below a node whose members are few enough for each tile to be a short bitset.
+"""The search for closed sets below a node that has few members, so that each tile can be a short bitset of them.
 
-A node's columns are the tiles that could still matter: first those that were tried before (a set that lies
-in one of them is found elsewhere), then the candidates. See `search` for the rules.
+Think of a table with a row for each of the node's members and a column for each tile that could still matter. First
+come the tiles that were tried before (a set that lies in one of them is found elsewhere), and then the candidates for
+adding. `search` has the rules.
 """
 
 from typing import NamedTuple
@@ -9,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_miner.arrays import Ints, Record, Records, Words
-from stream_miner.jit.bits import popcount
+from stream_miner.jit.bits import lowest_bit, popcount
 from stream_miner.jit.decorators import inline, leaf
-from stream_miner.miners.groups.harvest import OUT_OF_ROOM, Harvest, spend, store
+from stream_miner.miners.groups.set_buffer import OUT_OF_ROOM, SetBuffer, spend, store
 
 FRAME = np.dtype([(name, "i8") for name in ("first", "candidates", "next", "stop", "depth")])
 """Its columns run from `first` to `stop`. Those from `candidates` up to `next` are yet to be tried."""
@@ -33,9 +34,10 @@ class Dense(NamedTuple):
 
 
 @leaf
-def search_dense(dense: Dense, harvest: Harvest, words: int) -> None:
+def search_dense(dense: Dense, buffer: SetBuffer, words: int) -> None:
     """Search below `dense.frames[0]`."""
-    state, level = harvest.state[0], 0
+    state = buffer.state[0]
+    level = 0
     rows = dense.rows[:words]
     while level >= 0 and not state["stop"]:
         parent = dense.frames[level]
@@ -54,30 +56,34 @@ def search_dense(dense: Dense, harvest: Harvest, words: int) -> None:
         members = _descend(dense, parent, child, rows, state)
         if members:
             if child["depth"] >= state["min_tiles"]:
-                store(harvest, _key(rows, dense.keys), members, dense.chosen[: child["depth"]])
+                store(buffer, _key(rows, dense.keys), members, dense.chosen[: child["depth"]])
             level += members > state["floor"]
 
 
 @inline
 def _descend(dense: Dense, parent: Record, child: Record, rows: Words, state: Record) -> int:
     """Make the child that adds the column `parent["next"]`. Returns its members, or 0 if it is a dead end."""
-    words, column, members = len(rows), parent["next"], 0
+    words = len(rows)
+    column = parent["next"]
+    members = 0
     for word in range(words):
         rows[word] = dense.bits[column * words + word]
         members += popcount(rows[word])
     if members < state["floor"]:
         return 0
     dense.chosen[parent["depth"]] = dense.tiles[column]
-    child["depth"], child["first"] = parent["depth"] + 1, parent["stop"]
+    child["depth"] = parent["depth"] + 1
+    child["first"] = parent["stop"]
     # Candidates first, since most dead ends show in them. They go after room for the columns tried before.
     child["candidates"] = child["first"] + column - parent["first"]
     source = (column + 1, parent["stop"])
     while True:
-        child["stop"] = child["next"] = _narrow(dense, source, child, rows, (members, state["floor"]))
+        child["stop"] = child["next"] = _narrow(dense, source, child, rows, members, state["floor"])
         needed = state["min_tiles"] - child["depth"]
         if needed > child["stop"] - child["candidates"]:
             return 0
-        before, members = members, members if needed <= 0 else _drop_rows(dense, child, rows, needed)
+        before = members
+        members = members if needed <= 0 else _drop_rows(dense, child, rows, needed)
         if members < state["floor"]:
             return 0
         if members == before:
@@ -104,9 +110,8 @@ def _intersect(bits: Words, source: int, rows: Words, target: int) -> int:
 
 
 @inline
-def _narrow(dense: Dense, source: tuple[int, int], child: Record, rows: Words, sizes: tuple[int, int]) -> int:
+def _narrow(dense: Dense, source: tuple[int, int], child: Record, rows: Words, members: int, floor: int) -> int:
     """Cut candidates down to `rows`. One that has them all joins the set; one with too few goes."""
-    members, floor = sizes
     stop = child["candidates"]
     for column in range(source[0], source[1]):
         count = _intersect(dense.bits, column * len(rows), rows, stop * len(rows))
@@ -122,7 +127,9 @@ def _narrow(dense: Dense, source: tuple[int, int], child: Record, rows: Words, s
 @inline
 def _drop_rows(dense: Dense, child: Record, rows: Words, needed: int) -> int:
     """Keep the members that are in `needed` candidates, by counting for 64 at once in bit-sliced binary."""
-    counter, members, planes = dense.counter, 0, 1
+    counter = dense.counter
+    members = 0
+    planes = 1
     while 1 << planes < needed:
         planes += 1
     for word in range(len(rows)):
@@ -145,6 +152,6 @@ def _key(rows: Words, keys: Ints) -> int:
     for word in range(len(rows)):
         left = rows[word]
         while left:
-            key += keys[64 * word + popcount(~left & (left - np.uint64(1)))]
+            key += keys[64 * word + lowest_bit(left)]
             left &= left - np.uint64(1)
     return key

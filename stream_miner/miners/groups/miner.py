@@ -1,4 +1,7 @@
-"""The group miner: tiles, then closed sets, then cores. All four kinds differ only in tiles and cores."""
+"""The group miner. Each slide puts members into tiles, finds the closed sets, and reports those that have a core.
+
+The four kinds differ only in what a tile is and in what connects a core.
+"""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -11,15 +14,15 @@ from stream_miner.miners.family import Setup
 from stream_miner.miners.groups.bins import TimeBins
 from stream_miner.miners.groups.cells import CellTiler
 from stream_miner.miners.groups.cores import NO_CORE, CoreRules, Cores, find_cores
-from stream_miner.miners.groups.describing import Describer
+from stream_miner.miners.groups.description import Describer
 from stream_miner.miners.groups.near import NearTiler
-from stream_miner.miners.groups.ranking import Overloaded, Ranking
 from stream_miner.miners.groups.relation import Relation
+from stream_miner.miners.groups.reported_groups import ReportedGroups, State
 from stream_miner.miners.groups.settings import GroupSettings
-from stream_miner.miners.groups.standing import Standing, State
+from stream_miner.miners.groups.shortlist import Overloaded, Shortlist
 from stream_miner.miners.groups.tiles import MEMBER, TILE, Features, News, Tiler
+from stream_miner.miners.key_numbers import KeyNumbers
 from stream_miner.miners.members import member_keys, member_names, with_members
-from stream_miner.miners.numbering import Numbering
 from stream_miner.model.patterns import Changes
 from stream_miner.model.points import NO_FIXES, Fixes
 from stream_miner.model.window import Window
@@ -28,16 +31,16 @@ from stream_miner.track.legs import LastFixes
 
 _RETRY_EVERY_MS = 600_000
 """After a search that ran out of steps. One in every slide could hold up the whole stream."""
-_EXHAUSTED = -1
 
 
 class GroupMiner:
     def __init__(self, settings: GroupSettings, setup: Setup) -> None:
-        near, timed = settings.space.kind == "near", settings.time is not None
+        near = settings.space.kind == "near"
+        timed = settings.time is not None
         self._settings = settings
         self._bins = bins = TimeBins(settings.time, setup.resources.zone.key)
         self._must_be_active = setup.live and settings.kind == "convoy" and bins.absolute
-        self._members, self._tiles = known = Numbering(MEMBER), Numbering(TILE)
+        self._members, self._tiles = known = KeyNumbers(MEMBER), KeyNumbers(TILE)
         space = None if near else make_space(settings.space, setup.resources)
         self._tiler: Tiler = (
             CellTiler(settings, space, bins, known) if space else NearTiler(settings, bins.size_ms, known)
@@ -51,13 +54,15 @@ class GroupMiner:
         self._relation = Relation()
         min_tiles = max(self._rules.min_tiles, self._rules.min_places, min_bins)
         cure = "shorten the `near` distance in `space`" if near else "raise `min_members`, or use a finer `space`"
-        self._ranking = Ranking(min_tiles, settings.max_patterns, lambda *sets: self._cores(*sets).last_bins, cure)
-        self._standing = Standing(Describer(settings, space, bins), bins, self._cores)
-        self._window, self._slide_ms = Window(0, 0), setup.slide_ms
+        self._shortlist = Shortlist(min_tiles, settings.max_patterns, lambda *sets: self._cores(*sets).last_bins, cure)
+        self._reported = ReportedGroups(Describer(settings, space, bins), bins, self._cores)
+        self._window = Window(0, 0)
+        self._slide_ms = setup.slide_ms
         self._lacking = 0
 
     def slide(self, entered: Fixes, window: Window) -> None:
-        kind, self._window = self._settings.member, window
+        kind = self._settings.member
+        self._window = window
         fixes, new = self._last.before(with_members(entered, kind, window.start_ms), window.start_ms)
         numbers, first = self._members.number(member_keys(fixes.rows, kind)[new])
         self._members.texts[len(self._members) - len(first) :] = member_names(fixes, new[first], kind)
@@ -69,8 +74,8 @@ class GroupMiner:
     def mine(self) -> Changes:
         news, changed = self._settle()
         if self._window.end_ms % _RETRY_EVERY_MS < self._slide_ms:
-            self._ranking.is_exhausted = False
-        self._ranking.update(self._relation, self._keys(), changed, self._floors()[0])
+            self._shortlist.allow_retry()
+        self._shortlist.update(self._relation, self._keys(), changed, self._floors()[0])
         changes = self._report(news)
         self._forget_the_empty()
         return changes
@@ -79,24 +84,23 @@ class GroupMiner:
         return {}
 
     def memory(self) -> Any:
-        return _EXHAUSTED if self._ranking.is_exhausted else self._ranking.closed.floor
+        return self._shortlist.memory()
 
     def recall(self, memory: Any) -> None:
         news, _ = self._settle()
-        self._ranking.is_exhausted = memory == _EXHAUSTED
+        self._shortlist.recall(self._relation, self._keys(), memory)
         if memory > 0:
-            self._ranking.restore(self._relation, self._keys(), memory)
             self._report(news)
-        self._standing.list_all = True
+        self._reported.list_all = True
 
     def _settle(self) -> tuple[News, Flags]:
         news = self._tiler.news(self._window.start_ms)
         if news.problem:
-            self._ranking.clear()
+            self._shortlist.clear()
         return news, self._relation.update(news.witnesses, len(self._members), news.gone, self._window.start_ms)
 
     def _report(self, news: News) -> Changes:
-        limit, (floor, min_members) = self._settings.max_patterns, self._floors()
+        floor, min_members = self._floors()
         first_bin = NO_CORE + 1
         if self._must_be_active:
             within_ms = max(self._settings.active_within_ms, 2 * self._bins.size_ms)
@@ -104,14 +108,14 @@ class GroupMiner:
         try:
             if news.problem:
                 raise Overloaded(news.problem)
-            rows = self._ranking.groups(self._relation, self._keys(), (floor, min_members), first_bin)
+            rows = self._shortlist.groups(self._relation, self._keys(), floor, min_members, first_bin)
         except Overloaded as problem:
-            changes = self._standing.end_all("overloaded")
+            changes = self._reported.end_all("overloaded")
             changes.summary = {"overloaded": True, "advice": str(problem)}
         else:
-            state = State(self._relation, self._members, self._tiles, self._ranking.closed, news.from_expiry)
-            changes = self._standing.update(state, rows[:limit], min_members, first_bin)
-            changes.summary = {"truncated": len(rows) > limit}
+            state = State(self._relation, self._members, self._tiles, self._shortlist.closed, news.from_expiry)
+            changes = self._reported.update(state, rows[: self._settings.max_patterns], min_members, first_bin)
+            changes.summary = {"truncated": len(rows) > self._settings.max_patterns}
         if self._settings.space.layer and self._present().any() and not len(self._relation.by_member.items):
             changes.summary["advice"] = "no point is in a tile; check that the layer covers the data"
         if self._settings.features:
@@ -136,9 +140,10 @@ class GroupMiner:
         return find_cores(sizes, tiles, self._tiles.records, self._rules, self._touching)
 
     def _forget_the_empty(self) -> None:
-        members, tiles = self._present(), np.diff(self._relation.by_tile.starts) > 0
+        members = self._present()
+        tiles = np.diff(self._relation.by_tile.starts) > 0
         if len(members) + len(tiles) > 2 * (members.sum() + tiles.sum()) + 10:
             self._members.keep(members)
             numbers = self._tiles.keep(tiles)
             self._relation.renumber(members, tiles, numbers)
-            self._ranking.closed.pool = numbers[self._ranking.closed.pool]
+            self._shortlist.closed.pool = numbers[self._shortlist.closed.pool]

@@ -15,8 +15,8 @@ from stream_miner.miners.groups.cliques import MOST_MEMBERSHIPS, chains, cliques
 from stream_miner.miners.groups.relation import NO_WITNESSES, Lists, Witnesses, part
 from stream_miner.miners.groups.settings import GroupSettings
 from stream_miner.miners.groups.tiles import News, define_tiles
+from stream_miner.miners.key_numbers import KeyNumbers
 from stream_miner.miners.members import member_keys
-from stream_miner.miners.numbering import Numbering
 from stream_miner.model.geodesy import XYZ, between, distance_m, geographic
 from stream_miner.model.points import FOREVER_MS, Fixes
 from stream_miner.model.texts import Texts, text_keys
@@ -48,7 +48,7 @@ class _Bin:
 
 
 class NearTiler:
-    def __init__(self, settings: GroupSettings, size_ms: int, known: tuple[Numbering, Numbering]) -> None:
+    def __init__(self, settings: GroupSettings, size_ms: int, known: tuple[KeyNumbers, KeyNumbers]) -> None:
         self._settings = settings
         self._size_ms = size_ms
         self._members, self._tiles = known
@@ -57,7 +57,9 @@ class NearTiler:
         self._unmade: set[int] = set()
 
     def add(self, fixes: Fixes, new: Ints, labels: Texts) -> None:
-        size_ms, times_ms, lines = self._size_ms, fixes.points.time_ms, joined_rows(fixes)
+        size_ms = self._size_ms
+        times_ms = fixes.points.time_ms
+        lines = joined_rows(fixes)
         first = times_ms[lines] // size_ms + 1
         line, number = counted_off((times_ms[lines + 1] - 1) // size_ms + 1 - first)
         on_the_dot = new[times_ms[new] % size_ms == 0]
@@ -66,8 +68,11 @@ class NearTiler:
         bins = np.concatenate([first[line] + number, times_ms[on_the_dot] // size_ms])
         order = np.argsort(bins, kind="stable")
         rows, after, bins = rows[order], after[order], bins[order]
-        positions, a, labels = np.empty(len(rows), _POSITION), fixes.rows.take(rows), labels[rows]
-        positions["member"], positions["time_ms"] = member_keys(a, self._settings.member), a["time_ms"]
+        positions = np.empty(len(rows), _POSITION)
+        a = fixes.rows.take(rows)
+        labels = labels[rows]
+        positions["member"] = member_keys(a, self._settings.member)
+        positions["time_ms"] = a["time_ms"]
         positions["feature"] = text_keys(labels)
         fraction = (bins * size_ms - times_ms[rows]) / np.maximum(times_ms[after] - times_ms[rows], 1)
         positions["x"], positions["y"], positions["z"] = between(a, fixes.rows.take(after), fraction)
@@ -86,8 +91,12 @@ class NearTiler:
         dirty = sorted((stale | self._entered | self._unmade) & self._bins.keys())
         before = np.concatenate([np.empty(0, np.int64), *(self._bins[number].tiles for number in dirty)])
         for known in map(self._bins.__getitem__, dirty):
-            known.tiles, known.memberships, known.crowded = np.empty(0, np.int64), 0, False
-        found, total, self._unmade = [], sum(known.memberships for known in self._bins.values()), set()
+            known.tiles = np.empty(0, np.int64)
+            known.memberships = 0
+            known.crowded = False
+        found = []
+        total = sum(known.memberships for known in self._bins.values())
+        self._unmade = set()
         for number in dirty:
             if total > MOST_IN_WINDOW:
                 self._unmade.add(number)
@@ -112,7 +121,8 @@ class NearTiler:
 
     def _make_tiles(self, number: int) -> tuple[Ints, Ints, Records, Texts, Records] | None:
         """Their keys, sizes, centres and labels, and their members' keys."""
-        known, settings = self._bins[number], self._settings
+        known = self._bins[number]
+        settings = self._settings
         if number + 1 not in self._bins:
             return None
         moved_m = settings.min_speed_mps * self._size_ms / 1000
@@ -144,16 +154,15 @@ class NearTiler:
         records = define_tiles(self._tiles, labels[first])
         records["bin"] = bins[first]
         records["lon"], records["lat"] = geographic(*centres[first].T)
-        witnesses = Witnesses(
-            self._members.number(members)[0], np.repeat(tiles, sizes), np.full(len(members), FOREVER_MS)
-        )
-        return witnesses, tiles, bins
+        member_numbers, _ = self._members.number(members)
+        return Witnesses(member_numbers, np.repeat(tiles, sizes), np.full(len(members), FOREVER_MS)), tiles, bins
 
 
 @kernel
 def _moving(now: Records, later: Records, moved_m: float) -> Ints:
     """The rows of `now` that have their features, and whose member is at least `moved_m` away `later`."""
-    rows, count, other = np.empty(len(now), np.int64), 0, 0
+    rows = np.empty(len(now), np.int64)
+    count = other = 0
     for row in range(len(now)):
         while other < len(later) and later[other]["member"] < now[row]["member"]:
             other += 1
@@ -166,17 +175,17 @@ def _moving(now: Records, later: Records, moved_m: float) -> Ints:
 @kernel
 def _summarise(sets: Lists, positions: Records, number: int) -> tuple[Ints, Records]:
     """Each set's key and geocentric centre. Whole millimetres add up the same in any order."""
-    keys, centres = np.empty(len(sets.starts) - 1, np.int64), np.empty((len(sets.starts) - 1, 3))
+    keys = np.empty(len(sets.starts) - 1, np.int64)
+    centres = np.empty((len(sets.starts) - 1, 3))
     for at in range(len(keys)):
         key = x_mm = y_mm = z_mm = 0
         for row in sets.items[part(sets, at)]:
             one = positions[row]
             key += mix(one["member"], number)
-            x_mm, y_mm, z_mm = (
-                x_mm + round(1000 * one["x"]),
-                y_mm + round(1000 * one["y"]),
-                z_mm + round(1000 * one["z"]),
-            )
+            x_mm += round(1000 * one["x"])
+            y_mm += round(1000 * one["y"])
+            z_mm += round(1000 * one["z"])
         scale = 1000 * (sets.starts[at + 1] - sets.starts[at])
-        keys[at], centres[at, 0], centres[at, 1], centres[at, 2] = key, x_mm / scale, y_mm / scale, z_mm / scale
+        keys[at] = key
+        centres[at, 0], centres[at, 1], centres[at, 2] = x_mm / scale, y_mm / scale, z_mm / scale
     return keys, centres

@@ -1,4 +1,7 @@
-"""Which members are in which tiles, and until when."""
+"""Which members are in which tiles, and until when.
+
+A fix or a line that puts a member in a tile is a *witness*. The member stays there while any witness is in the window.
+"""
 
 from typing import NamedTuple
 
@@ -42,7 +45,7 @@ class Relation:
     def update(self, new: Witnesses, members: int, gone: Flags, oldest_ms: int) -> Flags:
         """Add witnesses, and drop the old ones and the tiles that are `gone`. Says which tiles changed."""
         changed = np.zeros(len(gone), np.bool_)
-        self.by_member, self.times_ms = _merge(self.by_member, self.times_ms, new, (members, oldest_ms), gone, changed)
+        self.by_member, self.times_ms = _merge(self.by_member, self.times_ms, new, members, oldest_ms, gone, changed)
         self.by_tile = transposed(self.by_member, len(gone))
         return changed
 
@@ -77,23 +80,25 @@ def transposed(lists: Lists, count: int) -> Lists:
 
 @kernel
 def _merge(
-    old: Lists, old_ms: Ints, new: Witnesses, limits: tuple[int, int], gone: Flags, changed: Flags
+    old: Lists, old_ms: Ints, new: Witnesses, members: int, oldest_ms: int, gone: Flags, changed: Flags
 ) -> tuple[Lists, Ints]:
-    members, oldest_ms = limits
-    new_starts, order = np.zeros(members + 1, np.int64), np.empty(len(new.member), np.int32)
+    new_starts = np.zeros(members + 1, np.int64)
+    order = np.empty(len(new.member), np.int32)
     start_lists(new.member, new_starts)
     for at in range(len(new.member)):
         order[new_starts[new.member[at] + 1]] = at
         new_starts[new.member[at] + 1] += 1
     size = len(old.items) + len(order)
-    starts, tiles, times_ms = np.zeros(members + 1, np.int64), np.empty(size, np.int32), np.empty(size, np.int64)
+    starts = np.zeros(members + 1, np.int64)
+    tiles, times_ms = np.empty(size, np.int32), np.empty(size, np.int64)
     place = np.full(len(gone), -1, np.int64)  # where the current member has each tile, if from `first` on
     count = 0
     for member in range(members):
         first = count
         if member < len(old.starts) - 1:
             for at in range(old.starts[member], old.starts[member + 1]):
-                tiles[count], times_ms[count], place[old.items[at]] = old.items[at], old_ms[at], count
+                tiles[count], times_ms[count] = old.items[at], old_ms[at]
+                place[old.items[at]] = count
                 count += 1
         known = count
         for at in order[new_starts[member] : new_starts[member + 1]]:
@@ -101,9 +106,11 @@ def _merge(
             if first <= place[tile] < count and tiles[place[tile]] == tile:
                 times_ms[place[tile]] = max(times_ms[place[tile]], new.time_ms[at])
             else:
-                tiles[count], times_ms[count], place[tile] = tile, new.time_ms[at], count
+                tiles[count], times_ms[count] = tile, new.time_ms[at]
+                place[tile] = count
                 count += 1
-        stop, count = count, first
+        stop = count
+        count = first
         for at in range(first, stop):
             stays = times_ms[at] >= oldest_ms and not gone[tiles[at]]
             if stays != (at < known):
@@ -125,11 +132,13 @@ def common_items(lists: Lists, owners: Records, found: Records) -> int:
     for at in range(count):
         found[at] = lists.items[lists.starts[shortest] + at]
     for owner in owners:
-        low, stop, kept = lists.starts[owner], lists.starts[owner + 1], 0
+        low, stop = lists.starts[owner], lists.starts[owner + 1]
+        kept = 0
         for at in range(count):
             stride = 1
             while low + stride < stop and lists.items[low + stride] <= found[at]:  # gallop, then narrow down
-                low, stride = low + stride, 2 * stride
+                low += stride
+                stride *= 2
             while stride > 1:
                 stride //= 2
                 if low + stride < stop and lists.items[low + stride] <= found[at]:

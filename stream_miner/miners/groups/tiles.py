@@ -11,7 +11,7 @@ import orjson
 from stream_miner.arrays import Flags, Ints, Records
 from stream_miner.miners.groups.relation import Witnesses
 from stream_miner.miners.groups.settings import GroupSettings
-from stream_miner.miners.numbering import Numbering
+from stream_miner.miners.key_numbers import KeyNumbers
 from stream_miner.model.patterns import Json
 from stream_miner.model.points import Fixes, Points
 from stream_miner.model.texts import Texts, text_key
@@ -79,10 +79,11 @@ def _bin_of(text: str, edges: list[float]) -> int | None:
     return None if math.isnan(number) else bisect_right(edges, number)
 
 
-def define_tiles(tiles: Numbering, labels: Texts) -> Records:
+def define_tiles(tiles: KeyNumbers, labels: Texts) -> Records:
     """Give the newest tiles their labels. Returns their records, for the rest to be filled in."""
     new = slice(len(tiles) - len(labels), None)
-    tiles.texts[new], records = labels, tiles.records[new]
+    tiles.texts[new] = labels
+    records = tiles.records[new]
     records["nominal"], records["numeric"] = np.array(list(map(_codes, labels.tolist())), np.int64).reshape(-1, 2).T
     return records
 

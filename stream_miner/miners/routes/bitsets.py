@@ -1,7 +1,10 @@
-"""A cache of bitsets of trips: those that pass near a small *patch*, and those that cross a *gate*.
+"""A cache of sets of trips, a bit for each trip, from which `bounds` works out who could support a stretch.
 
-A bitset is made when first needed, and catches up with its cell's list on each use. It keeps the bits of
-segments that have expired, so it is a superset. No result depends on this cache.
+A *patch* is a small square of ground, and its set has the trips that pass within the tolerance of it. A *gate* is a
+short straight line, and its set has the trips that cross it forwards.
+
+A set is made when it is first needed, and each use adds the segments that have come since. Segments that have left
+the window are not taken out, so a set may have too many trips but never too few. No result depends on this cache.
 """
 
 import math
@@ -12,8 +15,8 @@ import numpy as np
 from stream_miner.arrays import Flags, Ints, Records, Words
 from stream_miner.jit.decorators import inline, vectorised
 from stream_miner.jit.hash_table import probe
-from stream_miner.miners.routes.grid import MARGIN_M, Grid, cell_key, listed, passing
 from stream_miner.miners.routes.index import Index
+from stream_miner.miners.routes.segment_grid import MARGIN_M, Grid, cell_key, listed, passing
 
 HEADINGS = 8
 _COSINES = np.cos(2 * np.pi * np.arange(HEADINGS) / HEADINGS)
@@ -28,6 +31,7 @@ class Bitsets(NamedTuple):
     bits: Words
     used: Ints
     candidates: Words
+    """The trips that could support the stretch that was last bounded."""
     spare: Words
 
 
@@ -51,8 +55,11 @@ def _unread(cache: Bitsets, grid: Grid, key: int, x: float, y: float) -> tuple[i
     if known[_ROW] == 0:
         if cache.used[0] == len(cache.bits):
             cache.table[:, :] = 0
-            cache.used[0], known = 1, cache.table[probe(cache.table, key)]
-        known[0], known[_ROW], cache.bits[cache.used[0], :] = key, cache.used[0], 0
+            cache.used[0] = 1
+            known = cache.table[probe(cache.table, key)]
+        known[0] = key
+        known[_ROW] = cache.used[0]
+        cache.bits[cache.used[0], :] = 0
         cache.used[0] += 1
     cell_m = grid.plane.cell_m
     column, row = math.floor(x / cell_m), math.floor(y / cell_m)
@@ -77,7 +84,8 @@ def patch(cache: Bitsets, grid: Grid, place: tuple[float, float], fineness: int,
 
     Patches are squares of at most 1 / 2**`fineness` of the tolerance, which fit into the cells.
     """
-    plane, (x, y) = grid.plane, place
+    plane = grid.plane
+    x, y = place
     side_m = plane.cell_m / (math.ceil(plane.cell_m / plane.radius_m) << fineness)
     column, row = math.floor(x / side_m), math.floor(y / side_m)
     key = cell_key(column, row) + ((HEADINGS + fineness) << 59)

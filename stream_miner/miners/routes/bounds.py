@@ -1,9 +1,11 @@
-"""An upper bound on a stretch's support, far cheaper than the exact count.
+"""An upper bound on a stretch's support, which costs far less than to match every trip against it.
 
-A supporter passes within the tolerance of every point of the stretch, so it is in the bitset of every
-patch along it. That alone would count the traffic on the other side of the road. But if the stretch
-starts more than the tolerance behind a straight line and ends more than that beyond it, so does a
-supporter, which must therefore cross the line forwards, through a gate near the stretch.
+A supporter passes within the tolerance of every point of the stretch. So it is in the set of every patch (a small
+square of ground; see `bitsets`) along the stretch, and the intersection of those sets is a bound.
+
+That alone would count the traffic on the other side of the road. But if the stretch starts more than the tolerance
+behind a straight line and ends more than that beyond it, so does a supporter. It must therefore cross the line
+forwards, through one of the gates (short parts of that line) near the stretch.
 """
 
 import math
@@ -12,9 +14,9 @@ from stream_miner.arrays import Record, Records, Words
 from stream_miner.jit.bits import popcount
 from stream_miner.jit.decorators import inline, leaf
 from stream_miner.miners.routes.bitsets import HEADINGS, Bitsets, gate, gate_size_m, heading_vector, patch
-from stream_miner.miners.routes.grid import Grid, project
 from stream_miner.miners.routes.index import Index
 from stream_miner.miners.routes.match import Reach, Span
+from stream_miner.miners.routes.segment_grid import Grid, project
 
 _COARSE, _FINE = 1, 3
 _MOST_SAMPLES = 8
@@ -34,8 +36,10 @@ def _intersect(candidates: Words, bits: Words) -> int:
 
 
 @inline
-def _near(cache: Bitsets, grid: Grid, vertex: Record, reach: Reach) -> int:
-    return patch(cache, grid, project(grid.plane, vertex, vertex, 0.0), _COARSE, reach.by_points)
+def keep_near(trips: Words, cache: Bitsets, grid: Grid, vertex: Record, reach: Reach) -> int:
+    """Keep in a bitset the trips that may pass near a vertex. Returns how many are left."""
+    row = patch(cache, grid, project(grid.plane, vertex, vertex, 0.0), _COARSE, reach.by_points)
+    return _intersect(trips, cache.bits[row])
 
 
 @leaf
@@ -46,12 +50,13 @@ def bound_support(
 
     Stops once the bound is at most `few`. Returns it, and the vertex from which, to the span's origin, it holds.
     """
-    grid, candidates = index.grid, cache.candidates[: len(index.alive)]
+    grid = index.grid
+    candidates = cache.candidates[: len(index.alive)]
     for word in range(len(candidates)):
         candidates[word] = index.alive[word]
     count = 0
     for vertex in range(span.origin, span.goal - 1, -1):
-        count = _intersect(candidates, cache.bits[_near(cache, grid, polyline[vertex], reach)])
+        count = keep_near(candidates, cache, grid, polyline[vertex], reach)
         if count <= few:
             return count, vertex
     if _find_crossers(cache, grid, polyline[span.goal : span.origin + 1]):
@@ -62,7 +67,9 @@ def bound_support(
 @leaf
 def tighten(cache: Bitsets, index: Index, stretch: Records, reach: Reach, enough: int) -> int:
     """Go on from `bound_support` with patches between the vertices, then with small ones, down to `enough`."""
-    grid, candidates, count = index.grid, cache.candidates[: len(index.alive)], 0
+    grid = index.grid
+    candidates = cache.candidates[: len(index.alive)]
+    count = 0
     for fineness in (_COARSE, _FINE):
         for vertex in range(len(stretch) - 1, -1, -1):
             a, b = stretch[vertex], stretch[max(vertex - 1, 0)]
@@ -73,18 +80,6 @@ def tighten(cache: Bitsets, index: Index, stretch: Records, reach: Reach, enough
                 if count <= enough:
                     return count
     return count
-
-
-@leaf
-def bound_growth(cache: Bitsets, index: Index, polyline: Records, span: Span, reach: Reach, min_support: int) -> int:
-    """The furthest vertex of a span to which `min_support` of `cache.candidates` could follow it."""
-    left, step = cache.spare[: len(index.alive)], 1 if span.goal > span.origin else -1
-    for word in range(len(left)):
-        left[word] = cache.candidates[word]
-    for vertex in range(span.origin + step, span.goal + step, step):
-        if _intersect(left, cache.bits[_near(cache, index.grid, polyline[vertex], reach)]) < min_support:
-            return vertex - step
-    return span.goal
 
 
 @inline

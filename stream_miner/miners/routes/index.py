@@ -1,21 +1,27 @@
-"""Lines with their grid, and the question that everything else asks of them: who follows this?"""
+"""Lines (trips, or routes) with a grid of their segments, to answer one question: which lines follow this polyline?
+
+The grid lists the segments that come near the polyline's first vertex. A *walk* starts from one of them, and matches
+that line against the polyline for as far as it follows. A `survey` walks them all.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from stream_miner.arrays import Ints, Record, Records, Words, grown
+from stream_miner.jit.bits import has, put
 from stream_miner.jit.decorators import inline, leaf
 from stream_miner.jit.prefetch import prefetch
-from stream_miner.miners.routes.grid import Grid, GridStore, listed, look_up, plane_through
 from stream_miner.miners.routes.lines import Lines, LineStore, alive_part
-from stream_miner.miners.routes.match import STAND, Reach, Span, enter, follow
+from stream_miner.miners.routes.match import STAND, Reach, Span, direction, enter, follow
+from stream_miner.miners.routes.segment_grid import Grid, GridStore, listed, look_up, plane_through
 
 TALLY = np.dtype([("entries", "i4"), ("reached", "i4"), ("origin", "i4"), ("goal", "i4")])
 """For one line in one `survey`: how many segments it follows the span for, and where on the line."""
 
 EVERY_ENTRY, NEVER, UNLIMITED = 0, -1, 2**62
-"""For `survey`'s limits."""
+"""For each of `survey`'s three limits, the value that turns it off."""
+NO_LIMITS = (EVERY_ENTRY, NEVER, UNLIMITED)
 
 _MOST_AHEAD = 16
 LOOK_AHEAD = 4
@@ -28,6 +34,7 @@ class Index(NamedTuple):
     alive: Words
     """A bit for each line that has a segment."""
     stands: Records
+    """This and the rest are scratch space, which the next search overwrites."""
     tallies: Records
     followers: Ints
     near: Ints
@@ -75,17 +82,6 @@ class IndexStore:
         return Index(self.store.view, grid.view, alive, self._stands, self._tallies, self._followers, self._near)
 
 
-@inline
-def has(bits: Words, line: int) -> bool:
-    return bool(bits[line >> 6] >> np.uint64(line & 63) & np.uint64(1))
-
-
-@inline
-def put(bits: Words, line: int, value: bool) -> None:
-    bit = np.uint64(1) << np.uint64(line & 63)
-    bits[line >> 6] = bits[line >> 6] | bit if value else bits[line >> 6] & ~bit
-
-
 @leaf
 def refresh(index: Index, slots: Ints) -> None:
     """Bring `alive` up to date for lines that grew or shrank."""
@@ -96,7 +92,8 @@ def refresh(index: Index, slots: Ints) -> None:
 @leaf
 def _prune(index: Index) -> None:
     for number in range(len(index.grid.cells)):
-        cell, kept = index.grid.cells[number], 0
+        cell = index.grid.cells[number]
+        kept = 0
         entries = index.grid.entries[listed(cell, 0)]
         for at in range(len(entries)):
             entries[kept] = entries[at]
@@ -107,7 +104,8 @@ def _prune(index: Index) -> None:
 @inline
 def fetch_ahead(store: Lines, entry: Record, span: Span) -> None:
     """Start to load the vertices that a `walk` is likely to need. Two fill a cache line."""
-    row, step = store.lines[entry["line"]]["base"] + entry["segment"], 1 if span.goal > span.origin else -1
+    row = store.lines[entry["line"]]["base"] + entry["segment"]
+    step = direction(span)
     for ahead in range(-1, min(abs(span.goal - span.origin), _MOST_AHEAD) + 3, 2):
         prefetch(store.vertices, row + step * ahead)
 
@@ -118,7 +116,7 @@ def walk(store: Lines, entry: Record, polyline: Records, span: Span, reach: Reac
     line = store.lines[entry["line"]]
     segment = entry["segment"] - line["first"]
     vertices = store.vertices[alive_part(line)]
-    step = 1 if span.goal > span.origin else -1
+    step = direction(span)
     if segment < 0 or not enter(vertices, segment, step, polyline[span.origin], reach, stands):
         return 0, 0
     at, place = follow(vertices, polyline, span, reach, stands)
@@ -150,15 +148,19 @@ def survey(
     store, tallies, followers, stands = index.store, index.tallies, index.followers, index.stands
     backwards = span.goal < span.origin
     entries = index.grid.entries[look_up(index.grid, polyline[span.origin], since, reach)]
-    near, nearby = index.near, list_near(index, entries, among, backwards)
+    near = index.near
+    nearby = list_near(index, entries, among, backwards)
     count = 0
     for at in range(nearby):
         tally = tallies[entries[near[at]]["line"]]
         if tally["entries"] == 0:
-            followers[count], tally["reached"] = entries[near[at]]["line"], 0
+            followers[count] = entries[near[at]]["line"]
+            tally["reached"] = 0
             count += 1
         tally["entries"] += 1
-    bound, found, whole = count, 0, abs(span.goal - span.origin)
+    bound = count
+    found = 0
+    whole = abs(span.goal - span.origin)
     for at in range(nearby):
         if bound <= few or found >= enough:
             break
@@ -168,7 +170,8 @@ def survey(
         if tally["reached"] < whole:
             reached, place = walk(store, entry, polyline, span, reach, stands)
             if reached > tally["reached"]:
-                tally["reached"], tally["origin"], tally["goal"] = reached, entry["segment"], place
+                tally["reached"] = reached
+                tally["origin"], tally["goal"] = entry["segment"], place
                 found += reached == whole
         tally["entries"] -= 1
         bound -= tally["entries"] == 0 and tally["reached"] < whole
@@ -180,7 +183,8 @@ def survey(
 @leaf
 def furthest(index: Index, polyline: Records, span: Span, reach: Reach) -> tuple[int, int]:
     """The furthest vertex of a span that a single live line follows it to, and that line (or -1)."""
-    step, grid, tallies = 1 if span.goal > span.origin else -1, index.grid, index.tallies
+    step = direction(span)
+    grid = index.grid
     at, best = span.origin, -1
     if at == span.goal:
         return at, best
@@ -188,7 +192,7 @@ def furthest(index: Index, polyline: Records, span: Span, reach: Reach) -> tuple
     near = index.near[: list_near(index, entries, index.alive, True)]
     for place in range(len(near)):
         entry = entries[near[place]]
-        if best >= 0 and not tallies[entry["line"]]["reached"]:
+        if best >= 0 and not index.tallies[entry["line"]]["reached"]:
             continue
         reached, _ = walk(index.store, entry, polyline, span, reach, index.stands)
         if reached > abs(at - span.origin):
@@ -196,8 +200,8 @@ def furthest(index: Index, polyline: Records, span: Span, reach: Reach) -> tuple
             if at == span.goal:
                 break
             for other in near[place:]:  # only a line that comes near the next vertex can do better
-                tallies[entries[other]["line"]]["reached"] = 0
+                index.tallies[entries[other]["line"]]["reached"] = 0
             ahead = grid.entries[look_up(grid, polyline[at + step], EVERY_ENTRY, reach)]
             for other in range(len(ahead)):
-                tallies[ahead[other]["line"]]["reached"] |= grid.flags[other]
+                index.tallies[ahead[other]["line"]]["reached"] |= grid.flags[other]
     return at, best

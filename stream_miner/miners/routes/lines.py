@@ -1,6 +1,6 @@
 """Polylines that grow at one end and expire at the other, in flat arrays that kernels can read.
 
-A line keeps its slot and its vertices keep their numbers for as long as the store lives. Space is never
+A line keeps its number, its *slot*, and its vertices keep theirs for as long as the store lives. Space is never
 reused: the owner builds a new store when this one has become mostly garbage.
 """
 
@@ -96,7 +96,8 @@ def _append(store: Lines, slots: Ints, counts: Ints, positions: Records, rows: I
         line = store.lines[slots[at]]
         for _ in range(counts[at]):
             row = rows[source] = line["base"] + line["stop"]
-            vertex, position = store.vertices[row], positions[source]
+            vertex = store.vertices[row]
+            position = positions[source]
             vertex["x"], vertex["y"], vertex["z"] = position["x"], position["y"], position["z"]
             if line["stop"]:
                 before = store.vertices[row - 1]

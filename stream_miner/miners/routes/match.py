@@ -1,11 +1,12 @@
-"""Whether a line follows a polyline: the one primitive behind support, cover and redundancy.
+"""Whether a line follows a polyline. Support, cover and redundancy are all decided by this one test.
 
-The polyline is taken a vertex at a time, as TrajGrowth grows a pattern. After each vertex, the *stands*
-are where on the line a match can be now: the line's row in the projected database.
+The polyline is taken a vertex at a time, as TrajGrowth grows a pattern. A vertex's *circle* is the ground within the
+tolerance of it. After each vertex, the *stands* are the places on the line, in that circle, that a match of the
+polyline so far can have reached. The line follows the polyline if a stand is left after its last vertex.
 
-For `match = "path"` they are the reachable parts of one row of the Fréchet free-space diagram. While the
-line stays in a vertex's circle it can move on freely, so one stand for each visit to the circle, the
-earliest, says everything. For `match = "points"` they are vertices of the line.
+For `match = "path"` the stands are the reachable parts of one row of the Fréchet free-space diagram. While the line
+stays in a circle it can move on freely, so one stand for each visit to the circle, the earliest, says everything.
+For `match = "points"` they are vertices of the line.
 
 Everything works in either direction: `step` is 1 or -1, for both curves. Walking backwards from a
 match's end finds its latest start, which tells when the match leaves the window.
@@ -45,6 +46,11 @@ class Span(NamedTuple):
 
 
 @inline
+def direction(span: Span) -> int:
+    return 1 if span.goal > span.origin else -1
+
+
+@inline
 def offsets(a: Record, b: Record, centre: Record) -> tuple[float, float, float]:
     """u·u, u·w and w·w, where u runs from `a` to `b` and w from `a` to `centre`."""
     ux, uy, uz = b["x"] - a["x"], b["y"] - a["y"], b["z"] - a["z"]
@@ -67,7 +73,8 @@ def _within(a: Record, b: Record, centre: Record, radius_m: float) -> tuple[floa
     discriminant = uw * uw - uu * outside
     if discriminant < 0.0:
         return 1.0, 0.0
-    root, scale = math.sqrt(discriminant), 1.0 / uu
+    root = math.sqrt(discriminant)
+    scale = 1.0 / uu
     return max((uw - root) * scale, 0.0), min((uw + root) * scale, 1.0)
 
 
@@ -108,13 +115,15 @@ def advance_path(
     while old < old_stop:
         vertex, earliest = stands[old]["vertex"], stands[old]["part"]
         old += 1
-        along_pq, visiting = 0.0, False
+        along_pq = 0.0
+        visiting = False
         while True:
             if not visiting:
                 low, high = _within(line[vertex], line[vertex + step], q, radius_m)
                 if max(low, earliest) <= high:
                     stands[new + count]["vertex"], stands[new + count]["part"] = vertex, max(low, earliest)
-                    count, visiting = count + 1, True
+                    count += 1
+                    visiting = True
                     if count == most:
                         return count
             vertex, earliest = vertex + step, 0.0
@@ -126,7 +135,8 @@ def advance_path(
                 break
             visiting = visiting and high == 1.0
             if old < old_stop and stands[old]["vertex"] == vertex:
-                old, along_pq = old + 1, 0.0
+                old += 1
+                along_pq = 0.0
     return count
 
 
@@ -137,7 +147,7 @@ def follow(line: Records, polyline: Records, span: Span, reach: Reach, stands: R
     Also returns where the line then is: its segment, or with `by_points` its vertex. `stands` must be
     twice as long as the line.
     """
-    step = 1 if span.goal > span.origin else -1
+    step = direction(span)
     at = span.origin
     if reach.by_points:
         vertex = stands[0]["vertex"]
@@ -146,16 +156,19 @@ def follow(line: Records, polyline: Records, span: Span, reach: Reach, stands: R
             and 0 <= vertex + step < len(line)
             and distance_m(line[vertex + step], polyline[at + step]) <= reach.radius_m
         ):
-            at, vertex = at + step, vertex + step
+            at += step
+            vertex += step
         return at, vertex
-    old, new, count = 0, len(line), 1
+    old, new = 0, len(line)
+    count = 1
     while at != span.goal:
         most = 1 if at + step == span.goal else len(line)
         rows = (old, old + count, new)
         count = advance_path(line, step, polyline[at], polyline[at + step], reach.radius_m, stands, rows, most)
         if count == 0:
             break
-        at, old, new = at + step, new, old
+        at += step
+        old, new = new, old
     return at, stands[old]["vertex"] - (step < 0)
 
 

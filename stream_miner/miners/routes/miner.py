@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from stream_miner.arrays import Ints, Records
+from stream_miner.miners.routes.kept_fixes import KEPT, thin
 from stream_miner.miners.routes.lines import VERTEX
 from stream_miner.miners.routes.projection import ENTERED, EXPIRED, UNCHANGED, Turn
-from stream_miner.miners.routes.ranking import Standing, standings
+from stream_miner.miners.routes.ranks import Standing, standings
 from stream_miner.miners.routes.revision import Revision, Rules
-from stream_miner.miners.routes.routes import Route, RouteSet
+from stream_miner.miners.routes.route_set import Route, RouteSet
 from stream_miner.miners.routes.schedule import lag_slides, whole_trips, with_new_stretches
 from stream_miner.miners.routes.settings import FEWEST_TRIPS, RouteSettings
-from stream_miner.miners.routes.thinning import KEPT, thin
-from stream_miner.miners.routes.trips import KEPT_FIX, TripWindow
+from stream_miner.miners.routes.trip_window import KEPT_FIX, TripWindow
 from stream_miner.model.geodesy import geocentric
 from stream_miner.model.patterns import Changes, Ending, Pattern
 from stream_miner.model.points import Fixes
@@ -58,7 +58,8 @@ class RouteMiner:
                 self._changed[route.key] = change
 
     def mine(self) -> Changes:
-        total, threshold = self._trips.count(self._rules.min_length_mm), self._settings.min_support
+        total = self._trips.count(self._rules.min_length_mm)
+        threshold = self._settings.min_support
         min_support = max(threshold.of(total), FEWEST_TRIPS if self._rules.slack and threshold.share else 0)
         before = {route.key: route for route in self._routes}
         revision = Revision(self._rules, self._trips, self._routes, self._window, min_support)
@@ -90,7 +91,8 @@ class RouteMiner:
         lasts = records_of(self._kept, entered.rows)
         kept = thin(lasts, entered.rows, self._settings.min_step_m, window.start_ms)
         self._kept = updated(self._kept, lasts, window.start_ms - 2 * self._gap_ms)
-        fixes, rows = np.empty(len(kept), KEPT_FIX), entered.rows.take(kept)
+        fixes = np.empty(len(kept), KEPT_FIX)
+        rows = entered.rows.take(kept)
         for name in ("trip", "object", "time_ms", "x", "y", "z"):
             fixes[name] = rows[name]
         fixes["lon"], fixes["lat"] = entered.points.lon[kept], entered.points.lat[kept]
@@ -98,7 +100,8 @@ class RouteMiner:
 
     def _rebuild(self) -> None:
         """Start new stores, which sheds everything that expired. It runs about once a window."""
-        fixes, routes = self._trips.alive_fixes(), self._routes
+        fixes = self._trips.alive_fixes()
+        routes = self._routes
         self._trips = TripWindow(self._rules.support.radius_m)
         self._trips.add(fixes)
         self._routes = RouteSet(self._rules.same_road.radius_m, self._rules.min_length_mm)
@@ -113,7 +116,8 @@ class RouteMiner:
 
     def _schedule(self) -> tuple[Ints, Ints]:
         """Where to start on each trip: for those that are searched whole, and for all that are searched."""
-        trips, (start_ms, end_ms) = self._trips, self._window
+        trips = self._trips
+        start_ms, end_ms = self._window
         lag = lag_slides(end_ms - start_ms, self._slide_ms) if self._rules.slack and self._has_mined else 1
         whole = whole_trips(trips.index, trips.trips, end_ms // self._slide_ms, lag)
         return whole, with_new_stretches(whole, trips.index, trips.trips, trips.turn, self._rules.min_length_mm)
@@ -125,7 +129,9 @@ class RouteMiner:
                 route.projection.update(turn)
 
     def _changed_patterns(self, before: dict[str, Route]) -> dict[str, Pattern]:
-        patterns, reported, self._standings = {}, self._standings, {}
+        patterns = {}
+        reported = self._standings
+        self._standings = {}
         for route, standing in standings(self._routes, self._rules.same_road):
             self._standings[route.key] = standing
             change = self._changed.get(route.key) if route is before.get(route.key) else ENTERED

@@ -1,12 +1,15 @@
-"""A reported route's projected database, which lives across slides.
+"""A reported route's supporters, kept from slide to slide. In pattern growth this is its *projected database*.
 
-It has a row for each trip that follows any segment of the route. Column 0 holds where on the trip its
-latest match of the whole route starts. Column 2v - 1 holds the same for the segment that ends at vertex v, and
-column 2v for the shortest piece of at least `min_length` that ends there, if there is one.
+It is a table with a row for each trip that follows any segment of the route. Each cell says where on the trip its
+latest match of one part of the route starts, so a part's support is the number of cells that are set in its column:
 
-New points only add matches, and a new match ends on a new segment. So each vertex keeps a cursor in its
-cell's list, and walks backwards from the entries past it. Expired points only remove matches: a match goes
-when its start does, and the latest start goes last.
+- column 0 is for the whole route (`support`);
+- column 2v - 1 is for the segment that ends at vertex v (`segment_support`);
+- column 2v is for the shortest piece of at least `min_length` that ends there, if there is one (`peak_support`).
+
+New points only add matches, and a new match ends on a new segment. So each vertex remembers how much of its grid
+cell's list of segments it has read, and matches backwards from the rest. Points that leave the window only remove
+matches: a match goes when its start does, and the latest start goes last.
 """
 
 from typing import NamedTuple
@@ -15,10 +18,10 @@ import numpy as np
 
 from stream_miner.arrays import Ints, Record, Records
 from stream_miner.jit.decorators import kernel, leaf
-from stream_miner.miners.routes.grid import look_up
 from stream_miner.miners.routes.index import LOOK_AHEAD, Index, fetch_ahead, walk
 from stream_miner.miners.routes.lines import alive_part
 from stream_miner.miners.routes.match import Reach, Span, offsets
+from stream_miner.miners.routes.segment_grid import look_up
 from stream_miner.model.geodesy import distance_m
 
 ROW = np.dtype([("line", "i4"), ("end", "i4"), ("matches", "i4"), ("earliest", "i4"), ("duration_ms", "i8")])
@@ -29,7 +32,7 @@ UNCHANGED, EXPIRED, ENTERED = 0, 1, 2
 
 
 class Turn(NamedTuple):
-    """The window after a slide."""
+    """The window's trips after a slide. `number` is `TripWindow.turn`."""
 
     lines: Index
     trips: Records
@@ -67,11 +70,14 @@ class Projection:
         )
         if change or self.is_new:
             counts = self._counts.tolist()
-            self.support, self.segment_support, pieces = counts[0], counts[1::2], counts[2::2]
+            self.support = counts[0]
+            self.segment_support = counts[1::2]
+            pieces = counts[2::2]
             self.peak_support = max(pieces)
             last = pieces.index(self.peak_support) + 1 if self.peak_support else len(pieces)
             self.peak = Span(max(int(self._origins[last]), 0), last)
-            self.objects, self.duration_ms = int(objects), float(duration_ms)
+            self.objects = int(objects)
+            self.duration_ms = float(duration_ms)
         self.is_new = False
         return change
 
@@ -80,7 +86,8 @@ class Projection:
 def _passing_ms(turn: Turn, slot: int, segment: int, centre: Record) -> float:
     """When a trip is nearest to `centre`, on the visit to its circle that this segment ends."""
     line = turn.lines.store.lines[slot]
-    trip, notes = turn.lines.store.vertices[alive_part(line)], turn.notes[alive_part(line)]
+    trip = turn.lines.store.vertices[alive_part(line)]
+    notes = turn.notes[alive_part(line)]
     segment -= line["first"]
     nearest, time_ms = np.inf, 0.0
     while True:
@@ -118,7 +125,8 @@ def _retract(turn: Turn, counts: Ints, rows: Records, starts: Records, used: int
             if starts[at, column] >= first:
                 row["earliest"] = min(row["earliest"], starts[at, column])
             elif starts[at, column] != _NONE:
-                starts[at, column], change = _NONE, EXPIRED
+                starts[at, column] = _NONE
+                change = EXPIRED
                 counts[column] -= 1
                 row["matches"] -= 1
         if row["matches"] == 0:
@@ -149,7 +157,8 @@ def _advance(
     The index's tallies serve as a map from a trip to its row, plus one.
     """
     cursors, counts, rows, starts = table
-    index, change = turn.lines, UNCHANGED
+    index = turn.lines
+    change = UNCHANGED
     vertex = piece.goal
     entries = index.grid.entries[look_up(index.grid, route[vertex], cursors[vertex], turn.reach)]
     for at in range(len(entries)):
@@ -169,7 +178,9 @@ def _advance(
                 break
             tally = index.tallies[entry["line"]]
             if tally["entries"] == 0:
-                rows[used]["line"], rows[used]["matches"], starts[used, :] = entry["line"], 0, _NONE
+                rows[used]["line"] = entry["line"]
+                rows[used]["matches"] = 0
+                starts[used, :] = _NONE
                 rows[used]["earliest"] = _FAR
                 used = tally["entries"] = used + 1
             place = tally["entries"] - 1
@@ -181,7 +192,8 @@ def _advance(
                 starts[place, column] = start
                 rows[place]["earliest"] = min(rows[place]["earliest"], start)
                 if column == 0:
-                    rows[place]["end"], rows[place]["duration_ms"] = entry["segment"], _NONE
+                    rows[place]["end"] = entry["segment"]
+                    rows[place]["duration_ms"] = _NONE
     cursors[vertex] += len(entries)
     return change, used, True
 
@@ -195,15 +207,15 @@ def _update(
     for at in range(used):
         tallies[rows[at]["line"]]["entries"] = at + 1
     for vertex in range(1, len(route)):
+        piece = Span(origins[vertex], vertex)
         while True:
-            added, used, done = _advance(
-                turn, route, Span(origins[vertex], vertex), (cursors, counts, rows, starts), used
-            )
+            added, used, done = _advance(turn, route, piece, (cursors, counts, rows, starts), used)
             change = max(change, added)
             if done:
                 break
             rows, starts = _enlarged(rows, starts)
-    durations_ms, objects = np.empty(counts[0], np.int64), np.empty(counts[0], np.int64)
+    durations_ms = np.empty(counts[0], np.int64)
+    objects = np.empty(counts[0], np.int64)
     supporters = 0
     for at in range(used):
         row = rows[at]
@@ -215,7 +227,8 @@ def _update(
                 if duration_ms != row["duration_ms"]:
                     change = max(change, ENTERED if row["duration_ms"] == _NONE else EXPIRED)
                 row["duration_ms"] = duration_ms
-            durations_ms[supporters], objects[supporters] = row["duration_ms"], trip["object"]
+            durations_ms[supporters] = row["duration_ms"]
+            objects[supporters] = trip["object"]
             supporters += 1
     if change == UNCHANGED or supporters == 0:
         return change, used, rows, starts, 0, 0.0

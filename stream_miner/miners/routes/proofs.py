@@ -1,14 +1,18 @@
-"""Rule 2: finds a frequent stretch that no route follows, or proves that there is none.
+"""Finds a frequent stretch that no route covers, or shows that there is none, and so that the routes are complete.
 
-A part of a frequent stretch is frequent, and a part of a covered stretch is covered. So it is enough to
-look at the *gaps*: the stretches of at least `min_length` that no route covers, and that contain no other
-such stretch. Rule 2 holds when every gap is infrequent.
+A part of a frequent stretch is frequent, and a part of a covered stretch is covered. So it is enough to look at the
+shortest uncovered stretches: those of at least `min_length` that no route covers and that contain no other such
+stretch. We call them *gaps*. The routes are complete when every gap is infrequent.
 
-Each vertex of each trip keeps a proof for the stretches that start at it: those that end before `end` are
-too short or are covered by `route`, and the rest contain the stretch from `last` to `end`, which has a low
-count (see `counts`). A proof outlives slides: it holds until the route ends or the count rises.
+To count every gap in every slide would be slow. So each vertex of each trip keeps a *proof*, which is the reason why
+no stretch that starts there needs a new route:
 
-Proofs only ever let a gap be skipped that is infrequent, so they never change which gap is found first.
+- those that end before the vertex `end` are too short, or the route `route` covers them;
+- the longer ones all contain the stretch from `last` to `end`, which is infrequent: we remember an upper bound on its
+  support (see `counts`).
+
+A vertex is looked at again only when that route goes or that bound reaches `min_support`. A proof only ever lets an
+infrequent gap be skipped, so it never changes which frequent gap is found first.
 """
 
 from typing import NamedTuple
@@ -16,11 +20,19 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_miner.arrays import Ints, Record, Records, Words
-from stream_miner.jit.bits import widen
+from stream_miner.jit.bits import has, put, widen
 from stream_miner.jit.decorators import inline, leaf
 from stream_miner.jit.prefetch import prefetch
-from stream_miner.miners.routes.counts import Counting, count_of, infrequent_part, is_low, is_within, quiet_part, renew
-from stream_miner.miners.routes.index import Index, furthest, has, put
+from stream_miner.miners.routes.counts import (
+    CountContext,
+    count_of,
+    infrequent_part,
+    is_infrequent,
+    is_within,
+    rarely_visited_part,
+    renew,
+)
+from stream_miner.miners.routes.index import Index, furthest
 from stream_miner.miners.routes.match import Reach, Span
 from stream_miner.miners.routes.schedule import SKIP
 
@@ -33,7 +45,7 @@ NO_GAP = (-1, -1, -1)
 
 
 class Search(NamedTuple):
-    counting: Counting
+    context: CountContext
     routes: Index
     cover: Reach
     min_length_mm: int
@@ -56,15 +68,14 @@ class _Trip(NamedTuple):
 
 @inline
 def _trip(search: Search, slot: int) -> _Trip:
-    line = search.counting.trips.store.lines[slot]
+    store = search.context.trips.store
+    line = store.lines[slot]
     rows = slice(line["base"], line["base"] + line["stop"])
-    return _Trip(
-        search.counting.trips.store.vertices[rows], search.proofs[rows], search.counts[rows], search.named[slot]
-    )
+    return _Trip(store.vertices[rows], search.proofs[rows], search.counts[rows], search.named[slot])
 
 
 @inline
-def _rest(proof: Record) -> Span:
+def _infrequent(proof: Record) -> Span:
     return Span(widen(proof["last"]), widen(proof["end"]))
 
 
@@ -76,14 +87,15 @@ def _is_covered(search: Search, proof: Record) -> bool:
 @inline
 def _first_unproven(search: Search, trip: _Trip, start: int) -> int:
     """The first start of one trip, from `start` on, whose proof does not hold as it is; or -1."""
-    cells, min_support = search.counting.trips.grid.cells, search.counting.min_support
+    cells = search.context.trips.grid.cells
+    min_support = search.context.min_support
     while start < len(trip.proofs) - 1:
         proof = trip.proofs[start]
         if not _is_covered(search, proof):
             return start
         if proof["end"] < len(trip.proofs):
-            count = count_of(trip.counts, _rest(proof))
-            if not (is_within(count, _rest(proof)) and is_low(count, cells, min_support)):
+            count = count_of(trip.counts, _infrequent(proof))
+            if not (is_within(count, _infrequent(proof)) and is_infrequent(count, cells, min_support)):
                 return start
         put(trip.named, proof["route"] % NAMED_BITS, True)
         start = proof["last"] + 1
@@ -92,13 +104,14 @@ def _first_unproven(search: Search, trip: _Trip, start: int) -> int:
 
 def unproven(search: Search, route: int) -> Ints:
     """The trips that have a vertex whose proof does not hold. Unless `route` is `NO_ROUTE`, only for want of it."""
-    found = np.empty(len(search.counting.trips.store.lines) + 1, np.int64)
+    found = np.empty(len(search.context.trips.store.lines) + 1, np.int64)
     return found[: _list_unproven(search, route, found)]
 
 
 @leaf
 def _list_unproven(search: Search, route: int, found: Ints) -> int:
-    lines, firsts = search.counting.trips.store.lines, search.firsts
+    lines = search.context.trips.store.lines
+    firsts = search.firsts
     suspects = count = 0
     for slot in range(len(lines)):
         found[suspects] = slot
@@ -119,7 +132,7 @@ def next_gap(search: Search, slots: Ints) -> tuple[int, int, int]:
     for place in range(len(slots)):
         trip = _trip(search, slots[place])
         first = search.firsts[slots[place]]
-        if first == search.counting.trips.store.lines[slots[place]]["first"]:
+        if first == search.context.trips.store.lines[slots[place]]["first"]:
             trip.named[:] = 0
         start = _first_unproven(search, trip, first)
         while start >= 0:
@@ -138,13 +151,13 @@ def next_gap(search: Search, slots: Ints) -> tuple[int, int, int]:
 
 @inline
 def _mend(search: Search, trip: _Trip, start: int) -> bool:
-    """Try to make a proof hold again: by renewing its count, and with another route for one that ended."""
+    """Try to make a proof hold again: by tightening its bound, and with another route for one that went."""
     proof = trip.proofs[start]
     if proof["end"] == 0:
         return False
     if proof["end"] < len(trip.proofs):
-        count = count_of(trip.counts, _rest(proof))
-        if not (is_within(count, _rest(proof)) and renew(search.counting, trip.vertices, count)):
+        count = count_of(trip.counts, _infrequent(proof))
+        if not (is_within(count, _infrequent(proof)) and renew(search.context, trip.vertices, count)):
             return False
     if not _is_covered(search, proof):
         covered, route = furthest(search.routes, trip.vertices, Span(start, max(proof["end"] - 1, start)), search.cover)
@@ -157,24 +170,28 @@ def _mend(search: Search, trip: _Trip, start: int) -> bool:
 @inline
 def _prove(search: Search, trip: _Trip, start: int) -> Span:
     """Write a proof for `start`; or return the first gap from there on, if that is frequent."""
-    vertices, proof = trip.vertices, trip.proofs[start]
-    proof["end"], proof["route"] = 0, NO_ROUTE
-    end, part = start + 1, Span(-1, -1)
+    vertices = trip.vertices
+    proof = trip.proofs[start]
+    proof["end"] = 0
+    proof["route"] = NO_ROUTE
+    end = start + 1
+    part = Span(-1, -1)
     while end < len(vertices) and vertices[end]["along_mm"] - vertices[start]["along_mm"] < search.min_length_mm:
         end += 1
     if end < len(vertices):
-        part = quiet_part(search.counting, vertices, trip.counts, Span(start, end))
+        part = rarely_visited_part(search.context, vertices, trip.counts, Span(start, end))
     if part.goal < 0 and end < len(vertices):
         covered, route = furthest(search.routes, vertices, Span(start, len(vertices) - 1), search.cover)
         if covered >= end:
-            end, proof["route"] = covered + 1, route
+            end = covered + 1
+            proof["route"] = route
     if end == len(vertices):
         part = Span(end - 1, end)
     if part.goal < 0:
         last = max(furthest(search.routes, vertices, Span(end, start), search.cover)[0] - 1, start)
         while vertices[end]["along_mm"] - vertices[last]["along_mm"] < search.min_length_mm:
             last -= 1
-        part = infrequent_part(search.counting, vertices, trip.counts, Span(last, end))
+        part = infrequent_part(search.context, vertices, trip.counts, Span(last, end))
         if part.goal < 0:
             return Span(last, end)
     proof["last"], proof["end"] = part

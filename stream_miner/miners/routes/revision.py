@@ -1,8 +1,10 @@
-"""One slide's changes to the set of routes: shorten or end those that have lost their support, add routes until every
-frequent stretch that is looked at is covered, drop the redundant ones, and pass ids on.
+"""One slide's changes to the set of routes, as "The order of choice" in docs/routes.md lists them.
+
+Routes that have lost their support are shortened or ended. Then each frequent stretch that no route covers (a *gap*,
+which `proofs` finds) is grown into a route. Redundant routes are dropped, and those that went pass their ids on.
 
 The choices depend only on the window, its end and the previous routes. Trips are taken longest first, then by key,
-and each trip's gaps (see `proofs`) from its start to its end. `growth` turns a frequent gap into a route.
+and each trip's gaps from its start to its end.
 """
 
 import math
@@ -12,16 +14,16 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_miner.arrays import Ints
-from stream_miner.miners.routes.counts import PERIODS_A_WINDOW, Counting
+from stream_miner.miners.routes.counts import PERIODS_A_WINDOW, CountContext
 from stream_miner.miners.routes.growth import grow, grow_along
 from stream_miner.miners.routes.lines import alive_part
 from stream_miner.miners.routes.match import ROUNDING_M, Reach, Span
 from stream_miner.miners.routes.proofs import NO_GAP, NO_ROUTE, Search, next_gap, unproven
-from stream_miner.miners.routes.routes import Route, RouteSet
+from stream_miner.miners.routes.route_set import Route, RouteSet
 from stream_miner.miners.routes.schedule import SKIP
 from stream_miner.miners.routes.settings import RouteSettings
 from stream_miner.miners.routes.succession import heirs
-from stream_miner.miners.routes.trips import TripWindow
+from stream_miner.miners.routes.trip_window import TripWindow
 from stream_miner.model.window import Window
 
 _SLACK_TO_GROW_INTO = Fraction(1, 3)
@@ -69,26 +71,27 @@ class Revision:
             successors |= lengthened | self._drop_redundant(whole)
         return {route.key: _last(route, successors).key for route in successors}
 
-    def _counting(self, min_support: int) -> Counting:
-        trips, (start_ms, end_ms) = self._trips, self._window
+    def _context(self, min_support: int) -> CountContext:
+        trips = self._trips
+        start_ms, end_ms = self._window
         slides = trips.turn > 2
         few = (min_support - 1) * 7 // 8 if slides else min_support - 1  # room to spare lasts for many slides
         period_ms = max((end_ms - start_ms) // PERIODS_A_WINDOW, 1)
         limits = (min_support, few, period_ms, start_ms // period_ms, slides)
-        return Counting(trips.index, trips.bitsets, trips.notes, self._rules.support, *limits)
+        return CountContext(trips.index, trips.bitsets, trips.notes, self._rules.support, *limits)
 
     def _search(self, firsts: Ints) -> Search:
-        trips, rules = self._trips, (self._rules.cover, self._rules.min_length_mm)
-        known = (trips.proofs, trips.counts, trips.named)
-        return Search(self._counting(self._min_support), self._routes.index, *rules, *known, firsts)
+        context = self._context(self._min_support)
+        known = (self._trips.proofs, self._trips.counts, self._trips.named)
+        return Search(context, self._routes.index, self._rules.cover, self._rules.min_length_mm, *known, firsts)
 
     def _shorten_or_end(self) -> None:
         lowest = math.ceil(self._min_support * (1 - self._rules.slack))
         for route in [route for route in self._routes if route.projection.support < lowest]:
             self._routes.remove(route)
             if self._rules.slack and route.projection.peak_support >= lowest:
-                counting = self._counting(min(self._min_support, route.projection.peak_support))
-                first, last = grow_along(counting, route.vertices, route.projection.peak.origin)
+                context = self._context(min(self._min_support, route.projection.peak_support))
+                first, last = grow_along(context, route.vertices, route.projection.peak.origin)
                 piece = slice(first, last + 1)
                 self._routes.add(route.vertices[piece], route.lon_lat[piece], route.born_ms, route.key)
 
@@ -98,7 +101,7 @@ class Revision:
         slots = self._trips.longest_first(unproven(self._search(firsts), NO_ROUTE))
         while (gap := next_gap(search := self._search(firsts), slots)) != NO_GAP:
             slots = slots[gap[0] :]
-            slot, start, end = grow(search.counting, self._trips.trips, int(slots[0]), Span(*gap[1:]), closeness)
+            slot, start, end = grow(search.context, self._trips.trips, int(slots[0]), Span(*gap[1:]), closeness)
             route = self._add_stretch(slot, Span(start, end), self._window.end_ms)
             route.avoid(taken)
             taken.add(route.key)
@@ -124,7 +127,8 @@ class Revision:
     def _is_needed(self, route: Route, whole: Ints) -> bool:
         """Whether some frequent stretch of the trips that are searched whole has no other cover."""
         self._routes.set_covering(route, False)
-        search, last = self._search(whole), route.needed_by
+        search = self._search(whole)
+        last = route.needed_by
         if last is None or whole[last] == SKIP or next_gap(search, np.array([last])) == NO_GAP:
             slots = unproven(search, route.slot)
             gap = next_gap(search, slots)
@@ -137,9 +141,8 @@ class Revision:
         keys = {route.key for route in self._routes}
         gone = [route for key, route in before.items() if key not in keys]
         lengthened = {}
-        for old, heir in heirs(
-            gone, [route for route in self._routes if route.key not in before], self._rules.same_road
-        ):
+        new = [route for route in self._routes if route.key not in before]
+        for old, heir in heirs(gone, new, self._rules.same_road):
             heir.key, heir.born_ms = old.key, old.born_ms
             if longer := self._lengthen(heir):
                 lengthened[heir] = longer
@@ -150,9 +153,10 @@ class Revision:
         assert route.source is not None
         slot, span = route.source
         line = self._trips.index.store.lines[slot]
-        trip, expired = self._trips.index.store.vertices[alive_part(line)], int(line["first"])
-        counting = self._counting(math.ceil(self._min_support * (1 - self._rules.slack * _SLACK_TO_GROW_INTO)))
-        first, last = grow_along(counting, trip, span.origin - expired)
+        trip = self._trips.index.store.vertices[alive_part(line)]
+        expired = int(line["first"])
+        context = self._context(math.ceil(self._min_support * (1 - self._rules.slack * _SLACK_TO_GROW_INTO)))
+        first, last = grow_along(context, trip, span.origin - expired)
         if (longer := Span(first + expired, last + expired)) == span:
             return None
         self._routes.remove(route)

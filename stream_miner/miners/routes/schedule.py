@@ -7,8 +7,9 @@ those trips whose turn it is. Turns go by a trip's key and the slide's number, s
 import numpy as np
 
 from stream_miner.arrays import Ints, Records
+from stream_miner.jit.bits import has
 from stream_miner.jit.decorators import kernel
-from stream_miner.miners.routes.index import Index, has
+from stream_miner.miners.routes.index import Index
 
 MOST_LAG_SLIDES = 5
 SKIP = -1

@@ -1,4 +1,4 @@
-"""Lets a new route take over the id of one that went in the same slide, if the two are on the same road."""
+"""Which new route takes over the id of one that went in the same slide: its *heir*, on the same road."""
 
 from collections.abc import Collection, Iterator
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_miner.arrays import Records
 from stream_miner.miners.routes.match import STAND, Reach, follows
-from stream_miner.miners.routes.routes import Route
+from stream_miner.miners.routes.route_set import Route
 
 
 def heirs(gone: Collection[Route], new: Collection[Route], same_road: Reach) -> Iterator[tuple[Route, Route]]:

@@ -8,7 +8,7 @@ import numpy as np
 from stream_miner.arrays import Ints
 from stream_miner.config.resources import Resources
 from stream_miner.miners.members import member_keys, member_names
-from stream_miner.miners.sequences.counting import Counter
+from stream_miner.miners.sequences.counter import SequenceCounter
 from stream_miner.miners.sequences.database import WindowStops
 from stream_miner.miners.sequences.miner import rules_of
 from stream_miner.miners.sequences.query import query_of
@@ -55,7 +55,7 @@ def answer(fixes: Fixes, settings: SequenceSettings, resources: Resources, gap_m
 def _matching_rows(window: WindowStops, settings: SequenceSettings, query: Query) -> Ints:
     """With one symbol for all places, the miner's tree has a node for each length of match."""
     database = window.database._replace(symbols=np.ones_like(window.database.symbols))
-    counter = Counter(rules_of(settings, query), settings.max_stops, live=False)
+    counter = SequenceCounter(rules_of(settings, query), settings.max_stops, live=False)
     nodes = counter.update(database, 1)
     assert nodes is not None
     if not len(nodes):

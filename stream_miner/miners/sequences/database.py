@@ -30,10 +30,11 @@ class Database(NamedTuple):
     members: Ints
     """Their keys, in rising order."""
     starts: Ints
-    symbols: Ints
-    """The key of each row's place id or level value."""
+    symbols: Records
+    """The key of each row's place id or level value. For counting, the keys are replaced by small numbers."""
     states: Ints
     values: Floats
+    """The query's constraints that the row meets, as a mask, and its value at each use of a variable."""
     steps: Ints
     """Consecutive steps have consecutive numbers."""
     arrival_ms: Ints
@@ -56,7 +57,8 @@ class WindowStops:
         self._waiting.append(stops[stops[self._settings.member] != NO_TRIP])
 
     def settle(self, oldest_ms: int) -> None:
-        kind, old = self._settings.member, self.stops
+        kind = self._settings.member
+        old = self.stops
         waiting = np.concatenate([old[:0], *self._waiting])
         waiting = waiting.take(np.lexsort((waiting["ts_ms"], waiting[kind])))
         self._waiting = []
@@ -73,16 +75,17 @@ class WindowStops:
         self._encode(is_new)
 
     def _encode(self, is_new: Flags) -> None:
-        stops, bits = self.stops, self._values.view(np.int64)
+        bits = self._values.view(np.int64)
         arrival_ms, departure_ms = self._leg_ends_ms()
         starts_step = self._starts_step(arrival_ms, departure_ms)
         starts_row = starts_step.copy()
         starts_row[1:] |= (self._states[1:] != self._states[:-1]) | (bits[1:] != bits[:-1]).any(axis=1)
-        rows, bounds = np.flatnonzero(starts_row), np.append(np.flatnonzero(starts_step), len(stops))
+        rows = np.flatnonzero(starts_row)
+        bounds = np.append(np.flatnonzero(starts_step), len(self.stops))
         step_of_stop = np.cumsum(starts_step) - 1
         steps = step_of_stop[rows]
-        members, starts = np.unique(stops[self._settings.member][rows], return_index=True)
-        self.places: Ints = stops["place"][rows]
+        members, starts = np.unique(self.stops[self._settings.member][rows], return_index=True)
+        self.places: Ints = self.stops["place"][rows]
         """Of each row of the database."""
         places, which = np.unique(self.places, return_inverse=True)
         symbols = np.array([text_key(self.label(place)) for place in places.tolist()], np.int64)[which]
@@ -118,7 +121,8 @@ class WindowStops:
 @kernel
 def _interleave(old: Records, old_members: Ints, new: Records, members: Ints) -> Records:
     """Two arrays that are in order of member and start, as one."""
-    both, at = np.empty(len(old) + len(new), old.dtype), 0
+    both = np.empty(len(old) + len(new), old.dtype)
+    at = 0
     for row in range(len(new) + 1):
         while at < len(old) and (
             row == len(new) or (old_members[at], old[at]["ts_ms"]) <= (members[row], new[row]["ts_ms"])
@@ -133,7 +137,8 @@ def _interleave(old: Records, old_members: Ints, new: Records, members: Ints) ->
 @kernel
 def _unchanged(old: Records, old_members: Ints, new: Records, members: Ints) -> Ints:
     """For each new stop, the old one with its member, place and times, or -1."""
-    rows, at = np.full(len(new), -1, np.int64), 0
+    rows = np.full(len(new), -1, np.int64)
+    at = 0
     for row in range(len(new)):
         while at < len(old) and (old_members[at], old[at]["ts_ms"]) < (members[row], new[row]["ts_ms"]):
             at += 1
@@ -147,9 +152,11 @@ def _unchanged(old: Records, old_members: Ints, new: Records, members: Ints) -> 
 @kernel
 def signatures(database: Database) -> Ints:
     """A hash of all that mining sees of each member. When its last stop ends is not part of that."""
-    found, bits = np.empty(len(database.members), np.int64), database.values.view(np.int64)
+    found = np.empty(len(database.members), np.int64)
+    bits = database.values.view(np.int64)
     for member in range(len(found)):
-        key, first = database.members[member], database.starts[member]
+        key = database.members[member]
+        first = database.starts[member]
         for row in range(first, database.starts[member + 1]):
             key = mix(mix(mix(key, database.symbols[row]), database.states[row]), database.arrival_ms[row])
             if row > first and database.steps[row] != database.steps[row - 1]:

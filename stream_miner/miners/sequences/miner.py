@@ -10,9 +10,9 @@ from stream_miner.arrays import Ints, Records
 from stream_miner.miners.family import Setup
 from stream_miner.miners.geometry import line_geometry
 from stream_miner.miners.interface import best_order
-from stream_miner.miners.sequences.counting import Counter
+from stream_miner.miners.sequences.counter import SequenceCounter
 from stream_miner.miners.sequences.database import WindowStops
-from stream_miner.miners.sequences.projecting import ANY, Rules
+from stream_miner.miners.sequences.extensions import ANY, Rules
 from stream_miner.miners.sequences.query import query_of
 from stream_miner.miners.sequences.settings import SequenceSettings
 from stream_miner.miners.sequences.stops import StopFinder
@@ -25,9 +25,8 @@ from stream_miner.query import Query
 
 def rules_of(settings: SequenceSettings, query: Query) -> Rules:
     max_gap = ANY if settings.max_gap == "any" else settings.max_gap
-    return Rules(
-        query.automaton, max_gap, ANY if settings.max_leg_ms is None else settings.max_leg_ms, settings.max_stops
-    )
+    max_leg_ms = ANY if settings.max_leg_ms is None else settings.max_leg_ms
+    return Rules(query.automaton, max_gap, max_leg_ms, settings.max_stops)
 
 
 class SequenceMiner:
@@ -38,7 +37,7 @@ class SequenceMiner:
         self._live = setup.live
         self._finder = StopFinder(settings, query.places, setup.gap_ms, setup.carry)
         self._window = WindowStops(settings, query)
-        self._counter = Counter(rules_of(settings, query), settings.max_patterns, setup.live)
+        self._counter = SequenceCounter(rules_of(settings, query), settings.max_patterns, setup.live)
         self._start_ms = 0
         self._has_fixes = False
         self._geometries: dict[int, Json | None] = {}
@@ -51,7 +50,9 @@ class SequenceMiner:
 
     def mine(self) -> Changes:
         self._window.settle(self._start_ms)
-        database, limit, before = self._window.database, self._settings.max_patterns, self._geometries
+        database = self._window.database
+        limit = self._settings.max_patterns
+        before = self._geometries
         min_support = self._settings.min_support.of(len(database.members))
         rows = self._counter.update(database, min_support)
         if rows is None:
@@ -86,13 +87,14 @@ class SequenceMiner:
     def _describe(self, rows: Ints) -> dict[str, Pattern]:
         if not len(rows):
             return {}
-        matches, nodes, patterns = self._counter.matches(rows), self._counter.tree.nodes, {}
+        matches = self._counter.matches(rows)
+        nodes = self._counter.tree.nodes
+        patterns = {}
         nodes["touched"][rows] = 0
         firsts, medians_ms, entered = median_legs(matches, nodes, self._counter.stops, self._window.fresh)
         own = nodes.take(matches[firsts, 0])[["key", "support", "depth"]].tolist()
-        found = zip(
-            own, matches[firsts].tolist(), np.round(medians_ms / 1000, 1).tolist(), entered.tolist(), strict=True
-        )
+        medians_s = np.round(medians_ms / 1000, 1).tolist()
+        found = zip(own, matches[firsts].tolist(), medians_s, entered.tolist(), strict=True)
         for (key, support, depth), match, legs_s, is_entered in found:
             places = self._window.places[match[depth:0:-1]].tolist()
             if key not in self._geometries:

@@ -1,8 +1,8 @@
 """Finds stops as fixes arrive, in each of the three `visit` modes.
 
-What is undecided at a slide's end is carried as rows and offered again in front of the next slide's. So a
-stop that goes on is reported again, with the same object and `ts_ms`, and a later `tf_ms`. One that is
-reported again with `NO_PLACE` is taken back.
+A stay, a passage or a trip that may go on after a slide's end is *open*. Its rows are kept, and read again in front of
+the next slide's; `carry` gives them for a checkpoint. So a stop that goes on is reported again, with the same object
+and `ts_ms`, and a later `tf_ms`. One that is reported again with `NO_PLACE` is taken back.
 """
 
 from collections.abc import Mapping
@@ -32,7 +32,8 @@ class StopFinder:
         self._gap_ms = gap_ms
         rows = carry.get(settings.visit, np.empty(0, STOP))
         self._open = rows[[not place or place in places for place in rows["place"].tolist()]]
-        fixes, (lon, lat) = carry.get("fixes", np.empty(0, FIX)), carry.get("lon_lat", np.empty((2, 0)))
+        fixes = carry.get("fixes", np.empty(0, FIX))
+        lon, lat = carry.get("lon_lat", np.empty((2, 0)))
         blank = TextColumn.blank(len(fixes))
         self._last = LastFixes(Fixes(Points(blank, fixes["time_ms"].copy(), lat, lon, blank), fixes))
 
@@ -57,11 +58,11 @@ class StopFinder:
         return stops
 
     def _located(self, fixes: Fixes) -> Records:
-        rows, points = np.empty(len(fixes), STOP), fixes.points
+        rows = np.empty(len(fixes), STOP)
         rows["object"], rows["trip"] = fixes.rows["object"], member_keys(fixes.rows, "trip")
-        rows["ts_ms"] = rows["tf_ms"] = points.time_ms
+        rows["ts_ms"] = rows["tf_ms"] = fixes.points.time_ms
         x, y, z = (np.ascontiguousarray(fixes.rows[axis]) for axis in "xyz")
-        rows["place"] = self._places.locate(points.lon, points.lat, (x, y, z))
+        rows["place"] = self._places.locate(fixes.points.lon, fixes.points.lat, (x, y, z))
         return rows
 
     def _after_open(self, rows: Records) -> Records:
@@ -90,8 +91,10 @@ class StopFinder:
         pieces = self._places.trace(legs)
         order = np.lexsort((pieces.start, pieces.leg))
         leg, start, end, places = (column[order[pieces.cell[order] != 0]] for column in pieces)
-        rows, owners = np.empty(len(leg), STOP), fixes.rows.take(legs.row[leg])
-        rows["object"], rows["trip"], rows["place"] = owners["object"], member_keys(owners, "trip"), places
+        rows = np.empty(len(leg), STOP)
+        owners = fixes.rows.take(legs.row[leg])
+        rows["object"], rows["trip"] = owners["object"], member_keys(owners, "trip")
+        rows["place"] = places
         rows["ts_ms"], rows["tf_ms"] = np.round(legs.time_ms(leg, start)), np.round(legs.time_ms(leg, end))
         rows = self._after_open(rows[rows["tf_ms"] > rows["ts_ms"]])
         first = _runs(rows, "object", "trip", "place")[0]
@@ -124,10 +127,13 @@ def _stays(rows: Records, limits: tuple[int, int, int], silent_ms: int, forget_m
     a fence, even into the next place, is one stay.
     """
     min_stay_ms, leave_after_ms, gap_ms = limits
-    stops, still_open = np.empty(len(rows), STOP), np.empty(len(rows), STOP)
+    stops = np.empty(len(rows), STOP)
+    still_open = np.empty(len(rows), STOP)
     found = carried = first = 0
     while first < len(rows):
-        stay, inside, at = rows[first], first, first + 1
+        stay = rows[first]
+        inside = first
+        at = first + 1
         if stay["place"] == NO_PLACE:
             first += 1
             continue

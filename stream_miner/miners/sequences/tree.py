@@ -1,8 +1,11 @@
-"""The tree of prefixes, which lives across slides, and the one walk that does everything to it.
+"""The tree of prefixes (the starts of sequences), which lives across slides.
 
-A node counts the members that match its prefix so far (`alive`) and as a whole (`support`). An *expanded*
-node has a child for every extension that any member makes, frequent or not. So a member can be taken out
-or put in by walking it alone, and only a node that becomes frequent needs the other members.
+A node counts the members that match its prefix as the start of a sequence (`alive`) and as a whole one (`support`). An
+*expanded* node has a child for every extension that any member makes, frequent or not. So a member can be taken out or
+put in without looking at the others, and only a node that becomes frequent needs them all.
+
+One depth-first *walk* over some members does every job: it takes them out (`REMOVE`), puts them in (`ADD`), or expands
+nodes and lists their matches (`GROW`).
 """
 
 from typing import NamedTuple
@@ -13,7 +16,8 @@ from stream_miner.arrays import Ints, Record, Records, grown
 from stream_miner.jit.bits import mix
 from stream_miner.jit.decorators import inline, kernel, leaf
 from stream_miner.jit.hash_table import probe, rehashed
-from stream_miner.miners.sequences.projecting import CHILD, ENTRY, NONE, Arena, Rules, Stops, project
+from stream_miner.miners.sequences.database import Database
+from stream_miner.miners.sequences.extensions import CHILD, ENTRY, NONE, Arena, Rules, project
 from stream_miner.query.compiled import MAX_VARIABLES
 
 NODE = np.dtype(
@@ -54,7 +58,8 @@ class _Work(NamedTuple):
 
 class Tree:
     def __init__(self) -> None:
-        self._nodes, self._count = np.zeros(1024, NODE), 1
+        self._nodes = np.zeros(1024, NODE)
+        self._count = 1
         self._table = np.zeros((2048, 2), np.int64)
 
     @property
@@ -64,25 +69,28 @@ class Tree:
     def want(self, rows: Ints, how: int) -> None:
         _want(self._nodes, rows, how)
 
-    def walk(self, stops: Stops, members: Ints, rules: Rules, symbol_keys: Ints, walk: Walk) -> Ints | None:
+    def walk(self, stops: Database, members: Ints, rules: Rules, symbol_keys: Ints, walk: Walk) -> Ints | None:
         """Returns, for each wanted node, a row for each supporter: the node, then its first match's stops, last first.
 
         Returns None if the walk gave up, which leaves the tree unusable.
         """
-        symbols, size = len(symbol_keys), 2 * len(members) + 4 * len(stops.symbols) + 64
-        entries, state = np.empty(size, ENTRY), np.array([(self._count, 1, 0, 0, 0)], _STATE)
+        symbols = len(symbol_keys)
+        size = 2 * len(members) + 4 * len(stops.symbols) + 64
+        entries = np.empty(size, ENTRY)
+        state = np.array([(self._count, 1, 0, 0, 0)], _STATE)
         bindings = np.full((size if len(rules.automaton.uses) else 0, MAX_VARIABLES), np.nan)
-        frames, listed = np.empty(symbols * rules.max_stops + 1, _FRAME), self.nodes["wanted"] & MATCHES != 0
-        matches = np.empty(
-            (self.nodes["support"][listed].sum(), self.nodes["depth"][listed].max(initial=0) + 1), np.int32
-        )
+        frames = np.empty(symbols * rules.max_stops + 1, _FRAME)
+        listed = self.nodes[self.nodes["wanted"] & MATCHES != 0]
+        matches = np.empty((listed["support"].sum(), listed["depth"].max(initial=0) + 1), np.int32)
         frames[0] = 0, _start(entries, stops.starts, members, rules.automaton.first), len(members) + 1
         while True:
             arena = Arena(entries, bindings, np.zeros(symbols, CHILD), np.empty(symbols + 1, np.int64))
             _walk(stops, rules, arena, _Work(state, self._nodes, self._table, frames, matches, symbol_keys), walk)
-            self._count, need = int(state["nodes"][0]), state["need"][0]
+            self._count = int(state["nodes"][0])
+            need = state["need"][0]
             if need == _ENTRIES:
-                entries, bindings = grown(entries, len(entries) + 1), grown(bindings, 2 * len(bindings))
+                entries = grown(entries, len(entries) + 1)
+                bindings = grown(bindings, 2 * len(bindings))
             elif need == _NODES:
                 self._nodes = grown(self._nodes, self._count + symbols)
                 self._table = rehashed(self._table, 2 << (len(self._nodes) - 1).bit_length())
@@ -104,19 +112,23 @@ def _start(entries: Records, starts: Ints, members: Ints, first: int) -> int:
     """The root's list: each member just before its first stop. Entry 0 is left out, so that 0 can mean none."""
     for at in range(len(members)):
         entry = entries[at + 1]
-        entry["member"], entry["stop"], entry["before"] = members[at], starts[members[at]] - 1, NONE
-        entry["states"], entry["accepts"], entry["next"] = first, 0, at + 2 if at + 1 < len(members) else NONE
+        entry["member"], entry["stop"] = members[at], starts[members[at]] - 1
+        entry["before"] = NONE
+        entry["states"] = first
+        entry["accepts"] = 0
+        entry["next"] = at + 2 if at + 1 < len(members) else NONE
     return 1 if len(members) else NONE
 
 
 @leaf
-def _walk(stops: Stops, rules: Rules, arena: Arena, work: _Work, walk: Walk) -> None:
+def _walk(stops: Database, rules: Rules, arena: Arena, work: _Work, walk: Walk) -> None:
     """Depth first. If an array is too small, it says which in `need` and can be called again."""
     state = work.state[0]
     state["need"] = 0
     while state["waiting"] and state["grown"] <= walk.most:
         frame = work.frames[state["waiting"] - 1]
-        row, node = frame["node"], work.nodes[frame["node"]]
+        row = frame["node"]
+        node = work.nodes[frame["node"]]
         if node["wanted"] & MATCHES:
             _list_matches(arena.entries, frame, work)
             node["wanted"] ^= MATCHES
@@ -130,19 +142,22 @@ def _walk(stops: Stops, rules: Rules, arena: Arena, work: _Work, walk: Walk) -> 
         state["waiting"] -= 1
         for symbol in arena.seen[:seen]:
             found = arena.children[symbol]
-            child = _visit_child(work, rules, walk, (row, symbol), found)
+            child = _visit_child(work, rules, walk, row, symbol, found)
             if child:
                 frame = work.frames[state["waiting"]]
-                frame["node"], frame["head"], frame["top"] = child, found["head"], top
+                frame["node"] = child
+                frame["head"] = found["head"]
+                frame["top"] = top
                 state["waiting"] += 1
             found["alive"] = found["support"] = found["supporter"] = found["tail"] = 0
-        node["expanded"], node["wanted"] = node["expanded"] or walk.action == GROW, 0
+        node["expanded"] = node["expanded"] or walk.action == GROW
+        node["wanted"] = 0
 
 
 @inline
-def _visit_child(work: _Work, rules: Rules, walk: Walk, edge: tuple[int, int], found: Record) -> int:
+def _visit_child(work: _Work, rules: Rules, walk: Walk, parent: int, symbol: int, found: Record) -> int:
     """Count one extension. Returns its node if the walk goes on into it, else 0."""
-    state, (parent, symbol) = work.state[0], edge
+    state = work.state[0]
     expanding = walk.action == GROW and not work.nodes[parent]["expanded"]
     if expanding and not walk.keep_all and found["alive"] < walk.floor:
         return 0
@@ -152,14 +167,13 @@ def _visit_child(work: _Work, rules: Rules, walk: Walk, edge: tuple[int, int], f
             return 0
         work.table[slot, 0], work.table[slot, 1] = parent << 32 | symbol, state["nodes"]
         new = work.nodes[state["nodes"]]
-        new["key"], new["depth"] = (
-            mix(work.nodes[parent]["key"], work.symbol_keys[symbol]),
-            work.nodes[parent]["depth"] + 1,
-        )
+        new["key"] = mix(work.nodes[parent]["key"], work.symbol_keys[symbol])
+        new["depth"] = work.nodes[parent]["depth"] + 1
         new["parent"], new["symbol"] = parent, symbol
         state["nodes"] += 1
     row = work.table[slot, 1]
-    node, sign = work.nodes[row], 1 if expanding else walk.action
+    node = work.nodes[row]
+    sign = 1 if expanding else walk.action
     node["alive"] += sign * found["alive"]
     node["support"] += sign * found["support"]
     node["touched"] |= sign * found["support"] != 0
@@ -171,25 +185,32 @@ def _visit_child(work: _Work, rules: Rules, walk: Walk, edge: tuple[int, int], f
 
 @inline
 def _list_matches(entries: Records, frame: Record, work: _Work) -> None:
-    state, at, member = work.state[0], frame["head"], NONE
+    state = work.state[0]
+    at = frame["head"]
+    member = NONE
     while at != NONE:
         if entries[at]["accepts"] and entries[at]["member"] != member:
-            row, link, member = work.matches[state["matched"]], at, entries[at]["member"]
+            row = work.matches[state["matched"]]
+            link = at
+            member = entries[at]["member"]
             row[0] = frame["node"]
             for step in range(1, work.nodes[frame["node"]]["depth"] + 1):
-                row[step], link = entries[link]["stop"], entries[link]["before"]
+                row[step] = entries[link]["stop"]
+                link = entries[link]["before"]
             state["matched"] += 1
         at = entries[at]["next"]
 
 
 @kernel
-def median_legs(matches: Ints, nodes: Records, stops: Stops, fresh: Records) -> tuple[Ints, Records, Records]:
-    """For each node in `matches`: its first row, each leg's median in ms, and whether a match has a fresh stop."""
+def median_legs(matches: Ints, nodes: Records, stops: Database, fresh: Records) -> tuple[Ints, Records, Records]:
+    """For each node in `matches`: its first row, each leg's median in ms, and whether a match has a `fresh` stop."""
     firsts = [row for row in range(len(matches)) if row == 0 or matches[row, 0] != matches[row - 1, 0]]
-    medians_ms, entered = np.zeros((len(firsts), matches.shape[1])), np.zeros(len(firsts), np.bool_)
+    medians_ms = np.zeros((len(firsts), matches.shape[1]))
+    entered = np.zeros(len(firsts), np.bool_)
     for at, first in enumerate(firsts):
         node = nodes[matches[first, 0]]
-        own, legs_ms = matches[first : first + node["support"]], np.empty(node["support"])
+        own = matches[first : first + node["support"]]
+        legs_ms = np.empty(node["support"])
         for step in range(1, node["depth"] + 1):
             for row in range(len(own)):
                 entered[at] |= fresh[own[row, step]]

@@ -8,9 +8,10 @@ import numpy as np
 import orjson
 
 from stream_miner.arrays import Floats, Records
+from stream_miner.jit.bits import has, put
 from stream_miner.jit.decorators import kernel
 from stream_miner.miners.geometry import line_geometry
-from stream_miner.miners.routes.index import EVERY_ENTRY, NEVER, UNLIMITED, Index, IndexStore, has, put, survey
+from stream_miner.miners.routes.index import NO_LIMITS, Index, IndexStore, survey
 from stream_miner.miners.routes.lines import alive_part
 from stream_miner.miners.routes.match import Reach, Span
 from stream_miner.miners.routes.projection import Projection
@@ -29,7 +30,7 @@ class Route:
     source: tuple[int, Span] | None = None
     """The trip that it was grown on and its vertices there, in the slide in which that happened."""
     needed_by: int | None = None
-    """The trip that rule 2 last needed it for: the first place to look next time."""
+    """The trip that last had a frequent stretch with no other cover: the first place to look next time."""
 
     @cached_property
     def length_mm(self) -> int:
@@ -107,7 +108,8 @@ class RouteSet:
 def _following_pairs(index: Index, reach: Reach, first_new: int) -> list[tuple[int, int]]:
     """Those of which at least one has a slot from `first_new` on."""
     pairs = []
-    lines, among = index.store.lines, index.alive.copy()
+    lines = index.store.lines
+    among = index.alive.copy()
     for slot in range(len(lines) - 1, -1, -1):
         if slot == first_new - 1:
             for old in range(first_new):
@@ -115,7 +117,7 @@ def _following_pairs(index: Index, reach: Reach, first_new: int) -> list[tuple[i
         if has(index.alive, slot):
             route = index.store.vertices[alive_part(lines[slot])]
             put(among, slot, False)
-            _, count = survey(index, route, Span(0, len(route) - 1), reach, among, (EVERY_ENTRY, NEVER, UNLIMITED))
+            _, count = survey(index, route, Span(0, len(route) - 1), reach, among, NO_LIMITS)
             put(among, slot, slot >= first_new)
             for other in index.followers[:count]:
                 if index.tallies[other]["reached"] == len(route) - 1:

@@ -1,4 +1,7 @@
-"""Where a search puts the closed sets that it finds, and the threshold that rises as they pile up."""
+"""Where a search stores the closed sets that it finds.
+
+When there are too many, the smallest are dropped, and the search goes on with a higher *floor* on members.
+"""
 
 from typing import NamedTuple
 
@@ -13,14 +16,15 @@ SET = np.dtype([("key", "i8"), ("members", "i8"), ("start", "i8"), ("tiles", "i8
 STATE = np.dtype(
     [(name, "i8") for name in ("floor", "min_tiles", "most", "steps_left", "stored", "pooled", "kept", "stop")]
 )
-"""`floor` is the fewest members that a set may have. It rises so that at most `most` sets are `kept`."""
+"""`floor` is the fewest members that a set may have. It rises so that at most `most` sets are `kept`. `stored` and
+`pooled` count the sets and the tiles in the buffer, kept or not. `stop` says why the search must, or is 0."""
 
 OUT_OF_ROOM, OUT_OF_STEPS = 1, 2
 _STEPS_A_STORED_TILE = 200
 """For judging it later. This also bounds the pool."""
 
 
-class Harvest(NamedTuple):
+class SetBuffer(NamedTuple):
     state: Records
     sets: Records
     pool: Records
@@ -37,39 +41,41 @@ def spend(state: Record, steps: int) -> None:
 
 
 @leaf
-def store(harvest: Harvest, key: int, members: int, tiles: Records) -> None:
-    state = harvest.state[0]
-    if state["stored"] == len(harvest.sets):
-        compact(harvest)
-    if state["pooled"] + len(tiles) > len(harvest.pool) or state["stored"] == len(harvest.sets):
+def store(buffer: SetBuffer, key: int, members: int, tiles: Records) -> None:
+    state = buffer.state[0]
+    if state["stored"] == len(buffer.sets):
+        compact(buffer)
+    if state["pooled"] + len(tiles) > len(buffer.pool) or state["stored"] == len(buffer.sets):
         state["stop"] = OUT_OF_ROOM
         return
     spend(state, _STEPS_A_STORED_TILE * len(tiles))
-    new = harvest.sets[state["stored"]]
-    new["key"], new["members"], new["start"], new["tiles"] = key, members, state["pooled"], len(tiles)
+    new = buffer.sets[state["stored"]]
+    new["key"] = key
+    new["members"] = members
+    new["start"], new["tiles"] = state["pooled"], len(tiles)
     for at in range(len(tiles)):
-        harvest.pool[state["pooled"] + at] = tiles[at]
-    state["stored"], state["pooled"], state["kept"] = (
-        state["stored"] + 1,
-        state["pooled"] + len(tiles),
-        state["kept"] + 1,
-    )
-    harvest.sizes[members] += 1
+        buffer.pool[state["pooled"] + at] = tiles[at]
+    state["stored"] += 1
+    state["pooled"] += len(tiles)
+    state["kept"] += 1
+    buffer.sizes[members] += 1
     while state["kept"] > state["most"]:
-        state["kept"] -= harvest.sizes[state["floor"]]
+        state["kept"] -= buffer.sizes[state["floor"]]
         state["floor"] += 1
 
 
 @leaf
-def compact(harvest: Harvest) -> None:
+def compact(buffer: SetBuffer) -> None:
     """Drop the sets that the floor has risen above."""
-    state, stored, pooled = harvest.state[0], 0, 0
+    state = buffer.state[0]
+    stored = pooled = 0
     for at in range(state["stored"]):
-        old = harvest.sets[at]
+        old = buffer.sets[at]
         if old["members"] >= state["floor"]:
             for tile in range(old["tiles"]):
-                harvest.pool[pooled + tile] = harvest.pool[old["start"] + tile]
+                buffer.pool[pooled + tile] = buffer.pool[old["start"] + tile]
             old["start"] = pooled
-            harvest.sets[stored] = harvest.sets[at]
-            stored, pooled = stored + 1, pooled + harvest.sets[stored]["tiles"]
+            buffer.sets[stored] = buffer.sets[at]
+            pooled += buffer.sets[stored]["tiles"]
+            stored += 1
     state["stored"], state["pooled"] = stored, pooled

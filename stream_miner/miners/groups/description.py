@@ -48,7 +48,7 @@ class Describer:
         if self._centre:
             lon, lat = np.array(list(map(self._centre, cores["cell"].tolist()))).T
         if self._bins.cycle:
-            bins = np.concatenate([_from_gap(own, self._bins.cycle) for own in np.split(bins, starts[1:])])
+            bins = np.concatenate([_from_start(own, self._bins.cycle) for own in np.split(bins, starts[1:])])
         order = np.lexsort((lat, lon, bins, owners))
         middles, stops = _middles(np.append(starts, len(owners)), bins[order], lon[order], lat[order])
         positions = middles.tolist()
@@ -70,8 +70,8 @@ class Describer:
         return outline([self._space.shape(cell) for cell in cells])
 
 
-def _from_gap(bins: Ints, cycle: int) -> Ints:
-    """A core that wraps round midnight starts after its gap."""
+def _from_start(bins: Ints, cycle: int) -> Ints:
+    """The bins counted from the core's start, which is not the lowest of them if it wraps round midnight."""
     present = set(bins.tolist())
     first: int = min((number for number in present if (number - 1) % cycle not in present), default=0)
     return (bins - first) % cycle
@@ -80,18 +80,22 @@ def _from_gap(bins: Ints, cycle: int) -> Ints:
 @kernel
 def _middles(starts: Ints, bins: Ints, lon: Floats, lat: Floats) -> tuple[Floats, Ints]:
     """For each core, the mean position of each of its bins, to six decimals and without repeats; and its stop."""
-    path, stops, count = np.empty((len(bins), 2)), np.empty(len(starts) - 1, np.int64), 0
+    path = np.empty((len(bins), 2))
+    stops = np.empty(len(starts) - 1, np.int64)
+    count = 0
     for core in range(len(stops)):
         first = starts[core]
         while first < starts[core + 1]:
-            stop, east, north = first, 0.0, 0.0
+            stop = first
+            east = north = 0.0
             while stop < starts[core + 1] and bins[stop] == bins[first]:
-                east, north, stop = east + (lon[stop] - lon[first] + 180) % 360 - 180, north + lat[stop], stop + 1
+                east = east + (lon[stop] - lon[first] + 180) % 360 - 180
+                north += lat[stop]
+                stop += 1
             path[count, 0] = np.rint(1e6 * ((lon[first] + east / (stop - first) + 180) % 360 - 180)) / 1e6
             path[count, 1] = np.rint(1e6 * north / (stop - first)) / 1e6
-            is_new = (
-                first == starts[core] or path[count, 0] != path[count - 1, 0] or path[count, 1] != path[count - 1, 1]
-            )
-            count, first = count + is_new, stop
+            if first == starts[core] or path[count, 0] != path[count - 1, 0] or path[count, 1] != path[count - 1, 1]:
+                count += 1
+            first = stop
         stops[core] = count
     return path[:count], stops

@@ -1,8 +1,9 @@
-"""One step of pattern growth: from a prefix's projected database to those of all its extensions.
+"""One step of pattern growth: from the matches of a prefix to those of all its extensions by one stop.
 
-An *entry* is one way in which a member matches a prefix: the stop that it has reached, the automaton's states
-that may come next, and its variables' values. The query prunes here, since a stop that no next state accepts
-makes no entry. A prefix's entries are a linked list, in order of member and stop.
+A *symbol* is a place, or its value of `level`, and a *prefix* is a series of symbols with which a sequence may begin.
+An *entry* is one way in which a member matches a prefix: the stop that it has reached, the states of the query's
+automaton that may come next, and its variables' values. A prefix's entries (its projected database) are a linked list,
+in order of member and stop. The query prunes here, since a stop that no next state accepts makes no entry.
 """
 
 from typing import NamedTuple
@@ -10,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_miner.arrays import Floats, Ints, Record, Records
-from stream_miner.jit.bits import popcount, widen
+from stream_miner.jit.bits import lowest_bit, widen
 from stream_miner.jit.decorators import inline, leaf
+from stream_miner.miners.sequences.database import Database
 from stream_miner.query.compiled import MAX_VARIABLES, Automaton
 from stream_miner.query.values import TEXT_FROM
 
@@ -34,18 +36,6 @@ class Rules(NamedTuple):
     max_stops: int
 
 
-class Stops(NamedTuple):
-    """A `Database` whose symbols are small numbers."""
-
-    starts: Ints
-    symbols: Records
-    states: Ints
-    values: Floats
-    steps: Ints
-    arrival_ms: Ints
-    departure_ms: Ints
-
-
 class Arena(NamedTuple):
     entries: Records
     bindings: Floats
@@ -56,25 +46,32 @@ class Arena(NamedTuple):
 
 
 @leaf
-def project(stops: Stops, rules: Rules, arena: Arena, head: int, top: int) -> tuple[int, int]:
+def project(stops: Database, rules: Rules, arena: Arena, head: int, top: int) -> tuple[int, int]:
     """Extend the list at `head`, with new entries from `top` on. Returns the symbols seen, and the new top or NONE."""
-    entries, automaton, seen = arena.entries, rules.automaton, 0
-    free, has_variables = rules.max_gap == ANY and rules.max_leg_ms == ANY, len(automaton.uses) > 0
+    entries = arena.entries
+    automaton = rules.automaton
+    seen = 0
+    free = rules.max_gap == ANY and rules.max_leg_ms == ANY
+    has_variables = len(automaton.uses) > 0
     known_states = known_follow = 0
     while head != NONE:
         first = entries[np.uint32(head)]
-        member, unlimited, others = first["member"], free or first["before"] == NONE, widen(first["next"])
+        member = first["member"]
+        unlimited = free or first["before"] == NONE
+        others = widen(first["next"])
         while others != NONE and entries[np.uint32(others)]["member"] == member:
             others = entries[np.uint32(others)]["next"]
         for stop in range(first["stop"] + 1, stops.starts[np.uint32(member + 1)]):
-            at, source = np.uint32(stop), head
+            at = np.uint32(stop)
+            source = head
             while source != others and entries[np.uint32(source)]["stop"] < stop:
                 entry = entries[np.uint32(source)]
                 matched = entry["states"] & stops.states[at]
                 if entry["before"] != NONE and stops.steps[np.uint32(entry["stop"])] == stops.steps[at]:
                     matched = 0  # a match takes one stop of a step
                 elif not unlimited and not _in_reach(stops, rules, entry["stop"], stop):
-                    head, matched = entry["next"], 0  # no later stop is in its reach either
+                    head = entry["next"]  # no later stop is in its reach either
+                    matched = 0
                 while matched:
                     # The states without variables move together. Each other binds its own.
                     plain = matched & ~automaton.with_variables
@@ -86,11 +83,14 @@ def project(stops: Stops, rules: Rules, arena: Arena, head: int, top: int) -> tu
                         continue
                     if states != known_states:
                         known_states, known_follow = states, _follow(automaton.follow, states)
-                    child, new = arena.children[np.uint32(stops.symbols[at])], entries[np.uint32(top)]
+                    child = arena.children[np.uint32(stops.symbols[at])]
+                    new = entries[np.uint32(top)]
                     arena.seen[np.uint32(seen)] = stops.symbols[at]
                     seen += child["alive"] == 0
-                    new["member"], new["stop"], new["next"], new["before"] = member, stop, NONE, source
-                    new["states"], new["accepts"] = known_follow, states & automaton.last != 0
+                    new["member"], new["stop"] = member, stop
+                    new["next"], new["before"] = NONE, source
+                    new["states"] = known_follow
+                    new["accepts"] = states & automaton.last != 0
                     top += _append(arena, child, top, free, has_variables)
                 source = entry["next"]
             if head == others:
@@ -100,7 +100,7 @@ def project(stops: Stops, rules: Rules, arena: Arena, head: int, top: int) -> tu
 
 
 @inline
-def _in_reach(stops: Stops, rules: Rules, before: int, stop: int) -> bool:
+def _in_reach(stops: Database, rules: Rules, before: int, stop: int) -> bool:
     skipped = stops.steps[stop] - stops.steps[before] - 1
     return bool(skipped <= rules.max_gap and stops.arrival_ms[stop] - stops.departure_ms[before] <= rules.max_leg_ms)
 
@@ -109,7 +109,7 @@ def _in_reach(stops: Stops, rules: Rules, before: int, stop: int) -> bool:
 def _follow(follow: Ints, states: int) -> int:
     after = 0
     while states:
-        after |= follow[popcount(np.uint64((states & -states) - 1))]
+        after |= follow[lowest_bit(np.uint64(states))]
         states &= states - 1
     return after
 
@@ -122,7 +122,8 @@ def _bind(automaton: Automaton, bindings: Floats, rows: tuple[int, int], states:
         held[variable] = bindings[rows[0], variable]
     for use in range(len(automaton.uses)):
         if states >> automaton.uses[use, 0] & 1:
-            variable, operator, value = automaton.uses[use, 1], automaton.uses[use, 2], values[use]
+            variable, operator = automaton.uses[use, 1], automaton.uses[use, 2]
+            value = values[use]
             if np.isnan(held[variable]):
                 held[variable] = value
             other = held[variable]
@@ -135,11 +136,11 @@ def _bind(automaton: Automaton, bindings: Floats, rows: tuple[int, int], states:
 @inline
 def _append(arena: Arena, child: Record, top: int, free: bool, has_variables: bool) -> bool:
     """Add the entry at `top` to an extension, unless the member has one that can do all that it can."""
-    entries, new = arena.entries, arena.entries[np.uint32(top)]
+    new = arena.entries[np.uint32(top)]
     if child["alive"] and child["member"] == new["member"]:
         other = child["own"]
         while other != NONE:
-            old = entries[np.uint32(other)]
+            old = arena.entries[np.uint32(other)]
             same = (free or old["stop"] == new["stop"]) and old["accepts"] >= new["accepts"]
             for variable in range(MAX_VARIABLES if has_variables else 0):
                 one, two = arena.bindings[other, variable], arena.bindings[top, variable]
@@ -147,13 +148,14 @@ def _append(arena: Arena, child: Record, top: int, free: bool, has_variables: bo
             if same and new["states"] & ~old["states"] == 0:
                 return False
             other = old["next"]
-        if not free and entries[child["own"]]["stop"] != new["stop"]:
+        if not free and arena.entries[child["own"]]["stop"] != new["stop"]:
             child["own"] = top
     else:
-        child["member"], child["own"] = new["member"], top
+        child["member"] = new["member"]
+        child["own"] = top
         child["alive"] += 1
     if child["tail"]:
-        entries[np.uint32(child["tail"])]["next"] = top
+        arena.entries[np.uint32(child["tail"])]["next"] = top
     else:
         child["head"] = top
     child["tail"] = top

@@ -11,9 +11,9 @@ from stream_miner.jit.decorators import kernel
 from stream_miner.miners.groups.bins import TimeBins
 from stream_miner.miners.groups.closed import ClosedSets
 from stream_miner.miners.groups.cores import NO_CORE, Cores
-from stream_miner.miners.groups.describing import Describer
+from stream_miner.miners.groups.description import Describer
 from stream_miner.miners.groups.relation import Lists, Relation, common_items, part
-from stream_miner.miners.numbering import Numbering
+from stream_miner.miners.key_numbers import KeyNumbers
 from stream_miner.model.patterns import Changes, Ending, Pattern, number_key
 from stream_miner.model.window import format_time
 
@@ -22,8 +22,8 @@ class State(NamedTuple):
     """The window after a slide."""
 
     relation: Relation
-    members: Numbering
-    tiles: Numbering
+    members: KeyNumbers
+    tiles: KeyNumbers
     closed: ClosedSets
     from_expiry: Flags
 
@@ -37,7 +37,7 @@ class _Group(NamedTuple):
     seen_ms: tuple[int, int]
 
 
-class Standing:
+class ReportedGroups:
     def __init__(self, describer: Describer, bins: TimeBins, cores: Callable[[Ints, Records], Cores]) -> None:
         self._describer = describer
         self._bins = bins
@@ -46,12 +46,14 @@ class Standing:
         self.list_all = False
 
     def end_all(self, reason: str) -> Changes:
-        ended, self._groups = self._groups, {}
+        ended = self._groups
+        self._groups = {}
         return Changes(ended={number_key(key): Ending(reason) for key in ended})
 
     def update(self, state: State, rows: Ints, min_members: int, first_bin: int) -> Changes:
         sets = state.closed.sets.take(rows)
-        numbers, keys = state.closed.tiles_of(sets), sets["key"].tolist()
+        numbers = state.closed.tiles_of(sets)
+        keys = sets["key"].tolist()
         gone = {key: self._groups.pop(key) for key in self._groups.keys() - set(keys)}
         # With absolute bins, equal tiles mean an equal group. Otherwise its times move with its members' visits.
         signatures = np.add.reduceat(state.tiles.records["key"][numbers], np.cumsum(sets["tiles"]) - sets["tiles"])
@@ -71,10 +73,13 @@ class Standing:
     def _describe(self, state: State, sets: Records, signatures: Ints) -> dict[str, Pattern]:
         if not len(sets):
             return {}
-        numbers, relation, patterns = state.closed.tiles_of(sets), state.relation, {}
+        numbers = state.closed.tiles_of(sets)
+        relation = state.relation
+        patterns = {}
         tiles = Lists(np.concatenate(([0], np.cumsum(sets["tiles"]))), numbers)
         members = _common_members(relation.by_tile, tiles, int(sets["members"].sum()))
-        records, owners = state.tiles.records.take(numbers), np.repeat(np.arange(len(sets)), sets["tiles"])
+        records = state.tiles.records.take(numbers)
+        owners = np.repeat(np.arange(len(sets)), sets["tiles"])
         inside = np.flatnonzero(self._cores(np.ascontiguousarray(sets["tiles"]), numbers).inside)
         if self._bins.absolute:
             firsts = np.flatnonzero(np.diff(owners[inside], prepend=-1))
@@ -84,13 +89,16 @@ class Standing:
             times_ms = _latest_visits(relation.by_member, relation.times_ms, members, tiles, len(state.tiles))
         listed = self._describer.tiles(owners, records, state.tiles.texts[numbers])
         geometries = self._describer.geometries(owners[inside], records.take(inside))
-        who, tile_keys, from_entry = members.items[: members.starts[-1]], records["key"], ~state.from_expiry[numbers]
+        who = members.items[: members.starts[-1]]
+        tile_keys = records["key"]
+        from_entry = ~state.from_expiry[numbers]
         names, member_keys = state.members.texts[who].tolist(), state.members.records["key"][who]
         spans = [starmap(slice, pairwise(lists.starts.tolist())) for lists in (members, tiles)]
         for key, signature, (first_ms, last_ms), geometry, own_members, own in zip(
             sets["key"].tolist(), signatures.tolist(), times_ms.tolist(), geometries, *spans, strict=True
         ):
-            before, seen_ms = self._groups.get(key), (first_ms, last_ms)
+            before = self._groups.get(key)
+            seen_ms = (first_ms, last_ms)
             if before and (before.signature, before.seen_ms) == (signature, seen_ms) and not self.list_all:
                 continue
             self._groups[key] = _Group(member_keys[own_members].copy(), tile_keys[own].copy(), signature, seen_ms)
@@ -111,14 +119,13 @@ class Standing:
         return patterns
 
     def _explain(self, state: State, gone: list[_Group], min_members: int, first_bin: int) -> list[Ending]:
-        """Close each one's members again, and see what they are now."""
+        """Why each ended, by the tiles that its members share now and by who else is in all of those."""
         sizes = [len(group.members) for group in gone]
         numbers, _ = state.members.number(np.concatenate([group.members for group in gone]))
         tiles = _common_tiles(state.relation.by_member, Lists(np.cumsum([0, *sizes]), numbers), len(state.tiles))
         last_bins = self._cores(np.diff(tiles.starts), tiles.items).last_bins.tolist()
-        closures = _closure_keys(
-            state.relation.by_tile, tiles, np.ascontiguousarray(state.members.records["key"])
-        ).tolist()
+        member_keys = np.ascontiguousarray(state.members.records["key"])
+        closures = _closure_keys(state.relation.by_tile, tiles, member_keys).tolist()
         endings = []
         for size, last_bin, closure in zip(sizes, last_bins, closures, strict=True):
             if last_bin != NO_CORE and closure in self._groups:
@@ -141,7 +148,8 @@ def _common_members(by_tile: Lists, tiles: Lists, total: int) -> Lists:
 
 @kernel
 def _closure_keys(by_tile: Lists, tiles: Lists, keys: Ints) -> Ints:
-    found, members = np.zeros(len(tiles.starts) - 1, np.int64), np.empty(len(keys), np.int32)
+    found = np.zeros(len(tiles.starts) - 1, np.int64)
+    members = np.empty(len(keys), np.int32)
     for at in range(len(found)):
         own = tiles.items[part(tiles, at)]
         for member in members[: common_items(by_tile, own, members) if len(own) else 0]:
@@ -151,10 +159,13 @@ def _closure_keys(by_tile: Lists, tiles: Lists, keys: Ints) -> Ints:
 
 @kernel
 def _common_tiles(by_member: Lists, members: Lists, tile_count: int) -> Lists:
-    starts, counts, room = np.zeros(len(members.starts), np.int64), np.zeros(tile_count, np.int64), 0
+    starts = np.zeros(len(members.starts), np.int64)
+    counts = np.zeros(tile_count, np.int64)
+    room = 0
     for first in members.items[members.starts[:-1]]:
         room += by_member.starts[first + 1] - by_member.starts[first]
-    items, found = np.empty(room, np.int32), 0
+    items = np.empty(room, np.int32)
+    found = 0
     for at in range(len(starts) - 1):
         own = members.items[part(members, at)]
         for place in range(len(own)):
@@ -172,7 +183,8 @@ def _common_tiles(by_member: Lists, members: Lists, tile_count: int) -> Lists:
 @kernel
 def _latest_visits(by_member: Lists, times_ms: Ints, members: Lists, tiles: Lists, tile_count: int) -> Ints:
     """For each group, the earliest and the latest of its members' last visits to its tiles."""
-    found, owner = np.empty((len(tiles.starts) - 1, 2), np.int64), np.full(tile_count, -1, np.int64)
+    found = np.empty((len(tiles.starts) - 1, 2), np.int64)
+    owner = np.full(tile_count, -1, np.int64)
     for at in range(len(found)):
         for tile in tiles.items[part(tiles, at)]:
             owner[tile] = at

@@ -1,7 +1,8 @@
-"""Chooses the closed sets to keep: enough of them to know the `max_patterns` largest groups.
+"""The closed sets that are worth keeping: enough of them to know the `max_patterns` largest groups.
 
-The floor on members is `min_members`, with a margin if that is a share, unless there are far more groups
-than will be reported. Then it rises. When too few groups are left above it, the window is searched afresh.
+We keep those with at least some number of members, the *floor*. It is `min_members`, less a margin if that is a share,
+unless there are far more groups than will be reported. Then it rises. When too few groups are left above it, the
+window is searched afresh.
 
 The miner is overloaded if more than `MOST_SETS` closed sets are as large as the smallest group that it would
 have to know. That depends on the window alone. A search may also pass through any number of sets that
@@ -21,19 +22,20 @@ from stream_miner.miners.interface import best_order
 
 MOST_SETS = 1_000_000
 MOST_STEPS, MORE_STEPS_A_MEMBERSHIP = 10_000_000_000, 2000
+_EXHAUSTED = -1
 
 
 class Overloaded(Exception):
     """The message says what to change."""
 
 
-class Ranking:
+class Shortlist:
     def __init__(self, min_tiles: int, max_patterns: int, judge: Callable[[Ints, Records], Ints], cure: str) -> None:
         """`judge` takes sets' sizes and tiles, and gives each one's last bin as `cores` does."""
         self.closed = ClosedSets()
-        self.last_bins = np.empty(0, np.int64)
-        self.is_exhausted = False
-        """Whether a search ran out of steps. No other is tried until the owner clears this."""
+        self._last_bins = np.empty(0, np.int64)
+        self._is_exhausted = False
+        """Whether a search ran out of steps. No other is tried until `allow_retry`."""
         self._min_tiles = min_tiles
         self._max_patterns = max_patterns
         self._most = max(MOST_SETS, 4 * max_patterns)
@@ -45,41 +47,51 @@ class Ranking:
         if self.closed.floor:
             limits = self._limits(relation, max(floor, self.closed.floor), self._most)
             same = self.closed.update(relation, keys, changed, limits)
-            self._judge_new(np.empty(0, np.int64) if same is None else self.last_bins[same])
+            self._judge_new(np.empty(0, np.int64) if same is None else self._last_bins[same])
 
-    def restore(self, relation: Relation, keys: tuple[Ints, Ints], floor: int) -> None:
-        self.closed.search(relation, keys, Limits(floor, self._min_tiles, self._most, 2**62))
-        self._judge_new(np.empty(0, np.int64))
+    def allow_retry(self) -> None:
+        self._is_exhausted = False
 
-    def groups(self, relation: Relation, keys: tuple[Ints, Ints], floors: tuple[int, int], first_bin: int) -> Ints:
+    def memory(self) -> int:
+        """The floor, which is positive only if sets are kept."""
+        return _EXHAUSTED if self._is_exhausted else self.closed.floor
+
+    def recall(self, relation: Relation, keys: tuple[Ints, Ints], memory: int) -> None:
+        self._is_exhausted = memory == _EXHAUSTED
+        if memory > 0:
+            self.closed.search(relation, keys, Limits(memory, self._min_tiles, self._most, 2**62))
+            self._judge_new(np.empty(0, np.int64))
+
+    def groups(self, relation: Relation, keys: tuple[Ints, Ints], floor: int, min_members: int, first_bin: int) -> Ints:
         """The rows of the groups, best first: all of them, or more than `max_patterns`.
 
-        `floors` are the one to search from and `min_members`. A core must reach `first_bin`.
+        A new search starts from `floor`. A core must reach `first_bin`.
         """
         most = 0
         while True:
-            if self.is_exhausted:
+            if self._is_exhausted:
                 self._give_up("too many closed sets to look through")
             sets = self.closed.sets
-            rows = np.flatnonzero((sets["members"] >= floors[1]) & (self.last_bins >= first_bin))
-            enough = 0 < self.closed.floor <= floors[1] or len(rows) > self._max_patterns
+            rows = np.flatnonzero((sets["members"] >= min_members) & (self._last_bins >= first_bin))
+            enough = 0 < self.closed.floor <= min_members or len(rows) > self._max_patterns
             if enough and len(sets) <= self._most:
                 break
             if most == self._most:
                 self._give_up(f"over {self._most:,} closed sets")
             most = min(4 * max(most, len(sets), self._max_patterns + 250), self._most)
-            self.is_exhausted = not self.closed.search(relation, keys, self._limits(relation, floors[0], most))
+            self._is_exhausted = not self.closed.search(relation, keys, self._limits(relation, floor, most))
             self._judge_new(np.empty(0, np.int64))
         rows = rows[best_order(sets["members"][rows], sets["key"][rows])]
         spare = 3 * self._max_patterns // 2 + 10
-        if len(rows) > 2 * spare and (floor := int(sets["members"][rows[spare]])) > self.closed.floor:
-            kept = self.closed.raise_floor(floor)
-            self.last_bins, rows = self.last_bins[kept], (np.cumsum(kept) - 1)[rows[kept[rows]]]
+        if len(rows) > 2 * spare and (higher := int(sets["members"][rows[spare]])) > self.closed.floor:
+            kept = self.closed.raise_floor(higher)
+            self._last_bins = self._last_bins[kept]
+            rows = (np.cumsum(kept) - 1)[rows[kept[rows]]]
         return rows
 
     def clear(self) -> None:
         self.closed.clear()
-        self.last_bins = np.empty(0, np.int64)
+        self._last_bins = np.empty(0, np.int64)
 
     def _limits(self, relation: Relation, floor: int, most: int) -> Limits:
         return Limits(floor, self._min_tiles, most, MOST_STEPS + MORE_STEPS_A_MEMBERSHIP * len(relation.by_tile.items))
@@ -90,6 +102,5 @@ class Ranking:
 
     def _judge_new(self, known: Ints) -> None:
         new = self.closed.sets[len(known) :]
-        self.last_bins = np.concatenate(
-            [known, self._judge(np.ascontiguousarray(new["tiles"]), self.closed.tiles_of(new))]
-        )
+        last_bins = self._judge(np.ascontiguousarray(new["tiles"]), self.closed.tiles_of(new))
+        self._last_bins = np.concatenate([known, last_bins])

@@ -1,30 +1,35 @@
-"""Keeps the frequent sequences of a changing database.
+"""Keeps the frequent sequences of a window whose stops change.
 
-The floor is `min_support`, unless that would make more than `MOST_PREFIXES` prefixes frequent. Then any floor
-will do at which they fit and more than `max_patterns` sequences are frequent. If there is none, the miner is
+A *prefix* is the start of a sequence that could still match the query. We extend the prefixes that at least some number
+of members make, the *floor*. It is `min_support`, unless more than `MOST_PREFIXES` prefixes would reach that. Then any
+floor will do at which they fit and more than `max_patterns` sequences reach it. If there is none, the miner is
 overloaded. That depends on the window alone.
+
+A slide takes the members whose stops changed out of the tree of prefixes and puts them in again. If many changed, it
+builds the tree afresh.
 """
 
 import numpy as np
 
 from stream_miner.arrays import Ints
-from stream_miner.miners.numbering import Numbering
+from stream_miner.miners.key_numbers import KeyNumbers
 from stream_miner.miners.sequences.database import Database, signatures
-from stream_miner.miners.sequences.projecting import Rules, Stops
+from stream_miner.miners.sequences.extensions import Rules
 from stream_miner.miners.sequences.tree import ADD, GROW, MATCHES, ON_THE_WAY, REMOVE, Tree, Walk
 
 MOST_PREFIXES = 500_000
 _MOST_KEPT_PREFIXES = 100_000
 """With more, their infrequent children would fill the memory, so each slide is mined afresh."""
+_SYMBOL = np.dtype([("key", "i8")])
 
 
-class Counter:
+class SequenceCounter:
     def __init__(self, rules: Rules, max_patterns: int, live: bool) -> None:
         self._rules = rules
         self._max_patterns = max_patterns
         self.most = max(MOST_PREFIXES, 4 * max_patterns)
         self._live = live
-        self.symbols = Numbering(np.dtype([("key", "i8")]))
+        self.symbols = KeyNumbers(_SYMBOL)
         self.tree = Tree()
         self._signatures = np.empty(0, np.int64)
         self._worth_keeping = False
@@ -35,17 +40,16 @@ class Counter:
     def update(self, database: Database, min_support: int) -> Ints | None:
         """The nodes of the frequent sequences: all, or more than `max_patterns`. None if overloaded."""
         hashes = signatures(database)
-        gone, new = (
-            np.flatnonzero(~np.isin(*pair)) for pair in ((self._signatures, hashes), (hashes, self._signatures))
-        )
+        gone = np.flatnonzero(~np.isin(self._signatures, hashes))
+        new = np.flatnonzero(~np.isin(hashes, self._signatures))
         # A changed member is walked twice, and growing visits the others too. So past a point, afresh is cheaper.
         self._worth_keeping = self._live and len(gone) + len(new) <= len(hashes) // 2 + 10
         updatable = self._worth_keeping and len(self.tree.nodes) < self._renew_at
         if updatable:
             self._walk(REMOVE, gone)
         else:
-            self.symbols = Numbering(np.dtype([("key", "i8")]))
-        self.stops = Stops(database.starts, self.symbols.number(database.symbols)[0], *database[3:])
+            self.symbols = KeyNumbers(_SYMBOL)
+        self.stops = database._replace(symbols=self.symbols.number(database.symbols)[0])
         if updatable:
             self._walk(ADD, new)
         self._signatures = hashes
@@ -64,7 +68,8 @@ class Counter:
 
     def _search(self, min_support: int) -> Ints | None:
         """Afresh, by halving between a floor with too many prefixes and one with too few sequences."""
-        low, high, floor = min_support - 1, len(self._signatures) + 1, min_support
+        low, high = min_support - 1, len(self._signatures) + 1
+        floor = min_support
         self._renew_at = 0
         while True:
             self.tree = Tree()
@@ -83,7 +88,8 @@ class Counter:
         return found
 
     def _frequent(self, floor: int, keep_all: bool) -> Ints | None:
-        nodes, most = self.tree.nodes, min(_MOST_KEPT_PREFIXES, self.most) if keep_all else self.most
+        nodes = self.tree.nodes
+        most = min(_MOST_KEPT_PREFIXES, self.most) if keep_all else self.most
         nodes["alive"][0] = 2**31 - 1
         frequent = np.flatnonzero(nodes["alive"] >= floor)
         new = frequent[(nodes["expanded"][frequent] == 0) & (nodes["depth"][frequent] < self._rules.max_stops)]

@@ -1,4 +1,4 @@
-"""`min_step`: skips each fix that is too close to the last one kept, from the start of its trip."""
+"""The fixes that `min_step` keeps: from the start of a trip, each that is far enough from the last one kept."""
 
 import numpy as np
 
@@ -22,7 +22,8 @@ def thin(lasts: Records, rows: Records, min_step_m: float, oldest_ms: int) -> In
         last = lasts[at]
         last["time_ms"] = fix["time_ms"]
         if fix["trip"] != NO_TRIP and (fix["trip"] != last["trip"] or distance_m(last, fix) >= min_step_m):
-            last["trip"], last["x"], last["y"], last["z"] = fix["trip"], fix["x"], fix["y"], fix["z"]
+            last["trip"] = fix["trip"]
+            last["x"], last["y"], last["z"] = fix["x"], fix["y"], fix["z"]
             kept[count] = row
             count += fix["time_ms"] >= oldest_ms
     return kept[:count]

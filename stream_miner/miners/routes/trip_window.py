@@ -1,16 +1,18 @@
-"""The window's trips, thinned and indexed."""
+"""The window's trips as indexed lines, with what the search for routes remembers at each of their vertices."""
 
 import numpy as np
 
 from stream_miner.arrays import Ints, Records, counted_off, grown
+from stream_miner.jit.bits import put
 from stream_miner.jit.decorators import leaf
 from stream_miner.miners.routes.bitsets import Bitsets, make_bitsets
 from stream_miner.miners.routes.counts import COUNT
-from stream_miner.miners.routes.index import Index, IndexStore, put
+from stream_miner.miners.routes.index import Index, IndexStore
 from stream_miner.miners.routes.proofs import NAMED_BITS, PROOF
 from stream_miner.model.geodesy import XYZ
 
 NOTE = np.dtype([("time_ms", "i8"), ("lon", "f8"), ("lat", "f8")])
+"""What a vertex has besides its geocentric position."""
 TRIP = np.dtype([(name, "i8") for name in ("key", "object", "oldest_ms", "shrank", "grew", "first_new")])
 """`shrank` and `grew` are the last turns in which it did. It grew by the vertices from `first_new` on."""
 
@@ -18,7 +20,7 @@ KEPT_FIX = np.dtype([("trip", "i8"), ("object", "i8"), *XYZ, *NOTE.descr])
 
 
 class TripWindow:
-    """A turn is one `expire` and one `add`."""
+    """A *turn* is one slide's `expire` and `add`. A trip's *slot* is the number of its line."""
 
     def __init__(self, radius_m: float) -> None:
         self.turn = 1
@@ -81,19 +83,23 @@ class TripWindow:
         vertices, notes = self.index.store.vertices[rows], self.notes[rows]
         fixes = np.zeros(len(notes), KEPT_FIX)
         fixes["x"], fixes["y"], fixes["z"] = vertices["x"], vertices["y"], vertices["z"]
-        fixes["time_ms"], fixes["lon"], fixes["lat"] = notes["time_ms"], notes["lon"], notes["lat"]
+        fixes["time_ms"] = notes["time_ms"]
+        fixes["lon"], fixes["lat"] = notes["lon"], notes["lat"]
         return fixes
 
     def count(self, min_length_mm: int) -> int:
         """The trips that have at least this length in the window."""
-        return int(_count_long(self.index, min_length_mm))
+        lines = self.index.store.lines
+        return int(np.count_nonzero(self._lengths_mm(np.flatnonzero(lines["first"] < lines["stop"])) >= min_length_mm))
 
     def longest_first(self, slots: Ints) -> Ints:
         """Trips by their length in the window, then by key: an order that depends on the window alone."""
-        lines, along_mm = self.index.store.lines.take(slots), self.index.store.vertices["along_mm"]
-        base = lines["base"]
-        lengths_mm = along_mm[base + lines["stop"] - 1] - along_mm[base + lines["first"]]
-        return slots[np.lexsort((self.trips["key"][slots], -lengths_mm))]
+        return slots[np.lexsort((self.trips["key"][slots], -self._lengths_mm(slots)))]
+
+    def _lengths_mm(self, slots: Ints) -> Ints:
+        lines = self.index.store.lines.take(slots)
+        along_mm: Ints = self.index.store.vertices["along_mm"]
+        return np.asarray(along_mm[lines["base"] + lines["stop"] - 1] - along_mm[lines["base"] + lines["first"]])
 
 
 @leaf
@@ -102,32 +108,28 @@ def _annotate(
 ) -> None:
     slots, bounds, rows = where
     for at in range(len(fixes)):
-        note, fix = notes[rows[at]], fixes[at]
-        note["time_ms"], note["lon"], note["lat"] = fix["time_ms"], fix["lon"], fix["lat"]
+        note = notes[rows[at]]
+        fix = fixes[at]
+        note["time_ms"] = fix["time_ms"]
+        note["lon"], note["lat"] = fix["lon"], fix["lat"]
     for at in range(len(slots)):
-        trip, fix, line = trips[slots[at]], fixes[bounds[at]], index.store.lines[slots[at]]
+        trip = trips[slots[at]]
+        fix = fixes[bounds[at]]
+        line = index.store.lines[slots[at]]
         trip["key"], trip["object"] = fix["trip"], fix["object"]
         trip["oldest_ms"] = notes[line["base"] + line["first"]]["time_ms"]
-        trip["grew"], trip["first_new"] = turn, rows[bounds[at]] - line["base"]
+        trip["grew"] = turn
+        trip["first_new"] = rows[bounds[at]] - line["base"]
 
 
 @leaf
 def _expire(index: Index, trips: Records, notes: Records, oldest_ms: int, turn: int) -> None:
     for slot in range(len(index.store.lines)):
-        line, trip = index.store.lines[slot], trips[slot]
+        line = index.store.lines[slot]
+        trip = trips[slot]
         while trip["oldest_ms"] < oldest_ms and line["first"] < line["stop"]:
-            line["first"], trip["shrank"] = line["first"] + 1, turn
+            line["first"] += 1
+            trip["shrank"] = turn
             put(index.alive, slot, line["stop"] - line["first"] >= 2)
             if line["first"] < line["stop"]:
                 trip["oldest_ms"] = notes[line["base"] + line["first"]]["time_ms"]
-
-
-@leaf
-def _count_long(index: Index, min_length_mm: int) -> int:
-    count, vertices = 0, index.store.vertices
-    for slot in range(len(index.store.lines)):
-        line = index.store.lines[slot]
-        if line["first"] < line["stop"]:
-            first, last = vertices[line["base"] + line["first"]], vertices[line["base"] + line["stop"] - 1]
-            count += last["along_mm"] - first["along_mm"] >= min_length_mm
-    return count

@@ -8,7 +8,7 @@ from stream_miner.jit.hash_table import probe, rehashed
 from stream_miner.model.texts import Texts
 
 
-class Numbering:
+class KeyNumbers:
     """Each number has a record, whose `key` field is set here, and a text."""
 
     def __init__(self, dtype: np.dtype) -> None:
@@ -31,7 +31,8 @@ class Numbering:
     def number(self, keys: Ints) -> tuple[Records, Ints]:
         """Each key's number, and the first row of each key that is new. Those get the last numbers."""
         numbers, rows = np.empty(len(keys), np.int32), np.empty(len(keys), np.int64)
-        before, done = self._count, 0
+        before = self._count
+        done = 0
         while True:
             done, self._count = _number(self._table, keys, numbers, rows, (done, before, self._count))
             if done == len(keys):
@@ -45,7 +46,8 @@ class Numbering:
     def keep(self, kept: Flags) -> Records:
         """Forget the others and close the gaps. Returns the new number of each old one that was kept."""
         records, texts = self.records[kept], self.texts[kept]
-        self._table, self._count = np.zeros((64, 2), np.int64), 0
+        self._table = np.zeros((64, 2), np.int64)
+        self._count = 0
         self.number(np.ascontiguousarray(records["key"]))
         self._records, self._texts = records, texts
         return (np.cumsum(kept) - 1).astype(np.int32)

@@ -4,7 +4,8 @@ Cells lie in one plane, onto which positions are projected at right angles. That
 lengthens a distance, so a list is complete anywhere on Earth. Far from the data's centre it only holds
 more false candidates, which the exact test removes.
 
-Lists only grow, and in order. So a reader can keep a cursor and look at what is new.
+An item of a list is an *entry*. Entries are only added at the end, so a reader can keep a *cursor*, the number that
+it has read, and look only at what is new.
 """
 
 import math
@@ -126,11 +127,14 @@ def listed(cell: Record, since: int) -> slice:
 @vectorised
 def passing(entries: Records, x: float, y: float, radius_m: float, by_points: bool, flags: Flags) -> None:
     """Flag the entries of a cell that come within `radius_m` of a position in it, or that end there."""
-    zero, one, tiny = np.float32(0), np.float32(1), np.float32(1e-9)
-    x32, y32, limit = np.float32(x), np.float32(y), np.float32(radius_m * radius_m)
+    zero, one = np.float32(0), np.float32(1)
+    tiny = np.float32(1e-9)
+    x32, y32 = np.float32(x), np.float32(y)
+    limit = np.float32(radius_m * radius_m)
     for at in range(len(entries)):
         entry = entries[at]
-        wx, wy, dx, dy = x32 - entry["x"], y32 - entry["y"], entry["dx"], entry["dy"]
+        wx, wy = x32 - entry["x"], y32 - entry["y"]
+        dx, dy = entry["dx"], entry["dy"]
         part = min(max((wx * dx + wy * dy) / (dx * dx + dy * dy + tiny), zero), one)
         part = (one if part + part > one else zero) if by_points else part
         wx, wy = wx - part * dx, wy - part * dy
@@ -157,8 +161,10 @@ def _pieces(plane: Plane, store: Lines, slots: Ints, counts: Ints) -> Records:
                 to_x, to_y = project(plane, a, b, cut / cuts) if cut < cuts else project(plane, b, b, 0.0)
                 piece = pieces[count]
                 piece["line"], piece["segment"] = slots[at], segment
-                piece["x"], piece["y"], piece["dx"], piece["dy"] = x, y, to_x - x, to_y - y
-                x, y, count = to_x, to_y, count + 1
+                piece["x"], piece["y"] = x, y
+                piece["dx"], piece["dy"] = to_x - x, to_y - y
+                x, y = to_x, to_y
+                count += 1
     return pieces[:count]
 
 
@@ -186,7 +192,8 @@ def _pair_up(plane: Plane, table: Ints, cells: int, pieces: Records) -> tuple[In
     for at in range(len(pieces)):
         for row in _cells_crossed(pieces[at]["y"], pieces[at]["y"] + pieces[at]["dy"], plane):
             total += len(_columns(pieces[at], row, plane))
-    pairs, corners = np.empty((total, 2), np.int32), np.empty((total, 2), np.float32)
+    pairs = np.empty((total, 2), np.int32)
+    corners = np.empty((total, 2), np.float32)
     count = 0
     for at in range(len(pieces)):
         piece = pieces[at]
@@ -225,7 +232,8 @@ def _count(cells: Records, pairs: Records, touched: Ints) -> tuple[int, int, int
         cell["coming"] += 1
     for at in range(count):
         cell = cells[touched[at]]
-        needed, longest = needed + _room_for(cell), max(longest, cell["count"] + cell["coming"])
+        needed += _room_for(cell)
+        longest = max(longest, cell["count"] + cell["coming"])
     return count, needed, longest
 
 
@@ -241,10 +249,12 @@ def _fill(grid: Grid, touched: Ints, used: int, pairs: Records, corners: Records
             cell["start"], cell["room"] = used, room
             used += room
     for pair in range(len(pairs)):
-        cell, piece = cells[pairs[pair, 0]], pieces[pairs[pair, 1]]
+        cell = cells[pairs[pair, 0]]
+        piece = pieces[pairs[pair, 1]]
         place = cell["start"] + cell["count"]
         cell["visits"] += cell["coming"] > 0 or entries[place - 1]["line"] != piece["line"]
-        cell["count"], cell["coming"] = cell["count"] + 1, 0
+        cell["count"] += 1
+        cell["coming"] = 0
         entry = entries[place]
         entry["line"], entry["segment"] = piece["line"], piece["segment"]
         entry["x"], entry["y"] = corners[pair, 0], corners[pair, 1]

@@ -10,10 +10,10 @@ import numpy as np
 
 from stream_miner.arrays import Ints
 from stream_miner.jit.decorators import kernel
-from stream_miner.miners.routes.index import EVERY_ENTRY, NEVER, UNLIMITED, Index, survey
+from stream_miner.miners.routes.index import NO_LIMITS, Index, survey
 from stream_miner.miners.routes.lines import alive_part
 from stream_miner.miners.routes.match import Reach, Span
-from stream_miner.miners.routes.routes import Route, RouteSet
+from stream_miner.miners.routes.route_set import Route, RouteSet
 
 
 class Standing(NamedTuple):
@@ -48,7 +48,7 @@ def _leaders(routes: Index, pieces: Ints, reach: Reach) -> Ints:
     for row in range(count):
         piece = Span(pieces[row, 1], pieces[row, 2])
         route = routes.store.vertices[alive_part(routes.store.lines[pieces[row, 0]])]
-        _, considered = survey(routes, route, piece, reach, routes.alive, (EVERY_ENTRY, NEVER, UNLIMITED))
+        _, considered = survey(routes, route, piece, reach, routes.alive, NO_LIMITS)
         found = 0
         for slot in routes.followers[:considered]:
             followers[found] = row_of[slot]
