@@ -43,11 +43,28 @@ def package(compiled, tmp_path):
     return shutil.copytree(compiled, tmp_path / "stream_miner")
 
 
-def call(package, before="pass"):
+def output_of(package, code):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
-    command = [sys.executable, "-B", "-c", f"{before}; {CALL}"]
-    result, misses = map(int, subprocess.check_output(command, cwd=package.parent, env=environment).split())
+    command = [sys.executable, "-B", "-c", code]
+    return subprocess.check_output(command, cwd=package.parent, env=environment, text=True).strip()
+
+
+def call(package, before="pass"):
+    result, misses = map(int, output_of(package, f"{before}; {CALL}").split())
     return result, "compiled" if misses else "loaded"
+
+
+def test_a_kernel_is_kept_in_one_file_with_no_index(package):
+    assert [file.suffix for file in (package / "sums" / "__pycache__").iterdir()] == [".nbc"]
+
+
+def test_a_kept_kernel_that_allocates_is_loaded_without_what_numba_needs_to_compile(package):
+    (package / "sums" / "zeros.py").write_text(
+        "import numpy as np\nfrom stream_miner.jit.decorators import kernel\n"
+        "@kernel\ndef zeros(count):\n    return np.zeros(count)\n"
+    )
+    code = "import sys; from stream_miner.sums.zeros import zeros; print(zeros(2), 'numba.np.linalg' in sys.modules)"
+    assert [output_of(package, code), output_of(package, code)] == ["[0. 0.] True", "[0. 0.] False"]
 
 
 def test_a_change_to_a_module_that_the_kernel_cannot_see_compiles_nothing(package):
