@@ -47,7 +47,7 @@ class Worker:
         self._in_touch_s = self._rebalanced_s = time.monotonic()
         self._ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         agents = {"decode": list(config.input_topics), "track": [topics.panes], "mine": [topics.lanes]}
-        self._app = Application(config, connection_options(config), agents, self._has_room, self._offer)
+        self._app = Application(config, connection_options(config), agents, self._has_room, self._is_awake, self._offer)
         self._app.on_partitions_assigned.connect(self._assigned)
         self._app.on_partitions_revoked.connect(self._revoked)
         metrics.ready.set_function(lambda: self._unready() is None)
@@ -124,6 +124,10 @@ class Worker:
         claim = self._claims.get(partition)
         return claim is not None and not claim.is_full
 
+    def _is_awake(self, partition: TopicPartition) -> bool:
+        claim = self._claims.get(partition)
+        return claim is not None and not claim.is_asleep
+
     async def _offer(self, fetch: Fetch) -> None:
         if self._is_assigned and (claim := self._claims.get(fetch.partition)):
             await claim.offer(fetch)
@@ -154,7 +158,8 @@ class Worker:
         oldest_s = time.monotonic() - self._shared.config.worker.stall_timeout_ms / 1000
         if not self._is_assigned:
             return "stuck outside the consumer group" if self._rebalanced_s < oldest_s else None
-        stalled = [source_name(*partition) for partition, claim in self._claims.items() if claim.progress_s < oldest_s]
+        awake = {partition: claim for partition, claim in self._claims.items() if not claim.is_asleep}
+        stalled = [source_name(*partition) for partition, claim in awake.items() if claim.progress_s < oldest_s]
         if stalled:
             return f"no progress on {', '.join(stalled)}"
         return next(filter(None, (claim.stage.problem() for claim in self._claims.values())), None)

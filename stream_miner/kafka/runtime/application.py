@@ -15,7 +15,7 @@ from stream_miner.kafka.runtime.fetches import Fetch, Transport, WholeFetches
 class Application(faust.App):  # type: ignore[misc]
     """Each of its agents reads some topics, and passes each fetch to `offer`.
 
-    A partition is fetched only while it `has_room`.
+    A partition is fetched only while it `has_room`, and gets empty fetches only while it `is_awake`.
     """
 
     def __init__(
@@ -24,6 +24,7 @@ class Application(faust.App):  # type: ignore[misc]
         connection_options: dict[str, Any],
         agents: dict[str, list[str]],
         has_room: Callable[[TopicPartition], bool],
+        is_awake: Callable[[TopicPartition], bool],
         offer: Callable[[Fetch], Awaitable[None]],
     ) -> None:
         super().__init__(
@@ -43,6 +44,7 @@ class Application(faust.App):  # type: ignore[misc]
         )
         self.connection_options = connection_options
         self.has_room = has_room
+        self.is_awake = is_awake
         self.boot_strategy.enable_kafka_producer = False
 
         async def agent(fetches: AsyncIterable[Fetch]) -> None:

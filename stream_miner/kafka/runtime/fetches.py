@@ -109,7 +109,7 @@ class _Thread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
         for tp in wanted:
             partition = TopicPartition(*tp)
             state, batches = self._state(partition), found.get(partition, [])
-            if state is not None and state.has_valid_position and (batches or is_due):
+            if state is not None and state.has_valid_position and (batches or (is_due and self.app.is_awake(tp))):
                 owner, start = self._positions.get(partition, (None, _UNKNOWN))
                 start = start if owner is state else _UNKNOWN  # a rebalance forgets the seeks before it
                 self._positions[partition] = state, state.position

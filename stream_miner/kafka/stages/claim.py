@@ -80,6 +80,7 @@ class Claim:
         self.offset: int | None = None
         """Where processing stands, once the state is restored."""
         self.progress_s = time.monotonic()
+        self.is_asleep = False
         self._shared = shared
         self._partition = partition
         self._owner = Owner(shared.config, partition)
@@ -167,8 +168,9 @@ class Claim:
     async def _sleep_while_empty(self) -> None:
         if (await self._shared.offsets.ends([self._partition]))[self._partition] == 0:
             self.offset = 0
-            while (await self._take()).stop == 0:
-                pass
+            self.is_asleep = True
+            await self._take()
+            self.is_asleep = False
             self.offset = None
 
     async def _take(self) -> Fetch:
