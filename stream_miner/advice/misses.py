@@ -4,43 +4,23 @@ Each setting is loosened alone, in the order in which it is likely to be the cau
 together.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import Any, NamedTuple
 
 from stream_miner.advice.excerpts import busiest, longest, thinned
-from stream_miner.advice.probe import Budget, Found, OutOfTime, Probe, has_floor, like
+from stream_miner.advice.probe import Budget, Found, OutOfTime, Probe, advice_for, like
 from stream_miner.advice.sampling import Sampling
 from stream_miner.config import notation as spelling
 from stream_miner.config.miners import MinerSettings
-from stream_miner.config.tessellation import SpaceSpec
 from stream_miner.config.units import Threshold
-from stream_miner.miners.groups.settings import GroupSettings
-from stream_miner.miners.routes.settings import FEWEST_TRIPS, RouteSettings
-from stream_miner.miners.sequences.settings import SequenceSettings
+from stream_miner.miners.advice import Limit
 from stream_miner.model.points import Points
 from stream_miner.plan import Plan
 
 BUDGET_S = 3.0
 """For each miner and excerpt."""
 _MOST_CAUSES, _FURTHER_CAUSE_S = 2, 0.5
-
-
-class _Count(NamedTuple):
-    """A threshold, and how to say the most that the log has."""
-
-    key: str
-    lowest: int
-    closest: str
-
-
-class _Looser(NamedTuple):
-    """Ever looser values of a setting: how each is spelled, and the fields that it sets."""
-
-    key: str
-    now: str
-    steps: Sequence[tuple[str, dict[str, Any]]]
 
 
 def near_miss(
@@ -51,6 +31,7 @@ def near_miss(
     None if no cause was found in the time allowed.
     """
     settings = config.miners[name]
+    advice = advice_for(settings)
     log = longest(points, size_ms := config.window_ms(settings))
     if obstacle := Sampling.of(log.points).obstacle(config.trips):
         return obstacle
@@ -60,12 +41,13 @@ def near_miss(
         probe, causes = Probe(excerpt, config, Budget(seconds), sliding=sliding), []
         with suppress(OutOfTime):
             if probe.mine(settings):  # an excerpt has fewer trips for a share to be of, and cuts some short
-                exact = sliding and excerpt.one_in == 1 and getattr(settings, "visit", "") != "trip_ends"
+                exact = sliding and excerpt.one_in == 1 and not advice.needs_whole_trips
                 return _between_slides(probe, settings) if exact else None
             for cause in islice(_causes(probe, settings, points if sliding else None), _MOST_CAUSES):
                 causes.append(cause)
                 probe.budget.shorten(_FURTHER_CAUSE_S)
-            causes = causes or [_together(probe, settings)]
+            if not causes and (advice.limits or advice.loosers):
+                causes = [_together(probe, settings)]
         if causes:
             scope = "" if whole and len(excerpt.points) == len(points) else f" (mined {excerpt.describe()})"
             return f"no {settings.kind}: {'; also, '.join(causes)}{scope}"
@@ -74,8 +56,10 @@ def near_miss(
 
 def _between_slides(probe: Probe, settings: MinerSettings) -> str:
     slide_ms = probe.config.window.slide_ms
-    brief = isinstance(settings, GroupSettings) and settings.kind == "convoy" and settings.active_within_ms < slide_ms
-    cure = "raise `active_within` above it" if brief else "shorten it, or enlarge the window"
+    lifetime = advice_for(settings).lifetime
+    cure = "shorten it, or enlarge the window"
+    if lifetime and lifetime[1] < slide_ms:
+        cure = f"raise `{lifetime[0]}` above it"
     return (
         f"there are some {probe.excerpt.describe()}, but none as a slide ends: "
         f"`window.slide` is {spelling.duration(slide_ms)}; {cure}"
@@ -83,18 +67,18 @@ def _between_slides(probe: Probe, settings: MinerSettings) -> str:
 
 
 def _causes(probe: Probe, settings: MinerSettings, sliding_over: Points | None) -> Iterator[str]:
-    counts, loosers = _loosenings(settings)
-    for count in counts:
-        given = getattr(settings, count.key)
-        if best := probe.highest(settings, count.key, count.lowest, _ceiling(probe, settings, count)):
-            most, closest = best[0], count.closest.format(best[0])
-            if probe.sliding and has_floor(settings) and most < FEWEST_TRIPS:  # so no lower share would help
-                floor = f"a share comes to at least {FEWEST_TRIPS} trips in a live window"
-                cure = f"the count `{count.key} = {most}` goes lower"
-                yield f"`{count.key}` is {given} and {closest}; {floor}, but {cure}"
+    advice = advice_for(settings)
+    for limit in advice.limits:
+        given = getattr(settings, limit.key)
+        if best := probe.highest(settings, limit.key, limit.lowest, _ceiling(probe, settings, limit)):
+            most, closest = best[0], limit.closest.format(best[0])
+            if probe.sliding and most < advice.floor:  # so no lower share would help
+                floor = f"a share comes to at least {advice.floor} trips in a live window"
+                cure = f"the count `{limit.key} = {most}` goes lower"
+                yield f"`{limit.key}` is {given} and {closest}; {floor}, but {cure}"
             else:
-                yield f"`{count.key}` is {given} and {closest}{_as_share(given, best[1])}"
-    for key, now, steps in loosers:
+                yield f"`{limit.key}` is {given} and {closest}{_as_share(given, best[1])}"
+    for key, now, steps in advice.loosers:
         for spelled, fields in steps:
             if found := probe.mine(probe.changed(settings, **fields)):
                 yield f"`{key}` is {now}, and setting it to {spelled} finds {_how_many(found)}"
@@ -119,13 +103,13 @@ def _longer_window(probe: Probe, settings: MinerSettings, points: Points) -> Ite
 
 def _together(probe: Probe, settings: MinerSettings) -> str:
     """Loosen one setting after another until something is found, then take back all that was not needed."""
-    counts, loosers = _loosenings(settings)
+    advice = advice_for(settings)
     changes = {
-        count.key: (str(count.lowest), {count.key: like(getattr(settings, count.key), count.lowest)})
-        for count in counts
-        if _ceiling(probe, settings, count) > count.lowest
+        limit.key: (str(limit.lowest), {limit.key: like(getattr(settings, limit.key), limit.lowest)})
+        for limit in advice.limits
+        if _ceiling(probe, settings, limit) > limit.lowest
     }
-    changes |= {key: steps[-1] for key, _, steps in loosers if steps}
+    changes |= {key: steps[-1] for key, _, steps in advice.loosers if steps}
 
     def loosened(keys: list[str]) -> MinerSettings:
         fields = {field: value for key in keys for field, value in changes[key][1].items()}
@@ -139,19 +123,19 @@ def _together(probe: Probe, settings: MinerSettings) -> str:
     for key in needed[:-1]:
         needed = rest if probe.mine(loosened(rest := [other for other in needed if other != key])) else needed
     with suppress(OutOfTime):
-        for count in (count for count in reversed(counts) if count.key in needed):
-            if best := probe.highest(loosened(needed), count.key, count.lowest, _ceiling(probe, settings, count)):
-                changes[count.key] = str(best[0]), {count.key: like(getattr(settings, count.key), best[0])}
+        for limit in (limit for limit in reversed(advice.limits) if limit.key in needed):
+            if best := probe.highest(loosened(needed), limit.key, limit.lowest, _ceiling(probe, settings, limit)):
+                changes[limit.key] = str(best[0]), {limit.key: like(getattr(settings, limit.key), best[0])}
     values = " and ".join(f"`{key}` {changes[key][0]}" for key in needed)
     return f"no one setting is enough, but there are some with {values}"
 
 
-def _ceiling(probe: Probe, settings: MinerSettings, count: _Count) -> int:
+def _ceiling(probe: Probe, settings: MinerSettings, limit: Limit) -> int:
     """At least the count that a threshold comes to."""
-    given: Threshold | int = getattr(settings, count.key)
+    given: Threshold | int = getattr(settings, limit.key)
     if not isinstance(given, Threshold):
         return given
-    floor = FEWEST_TRIPS if probe.sliding and has_floor(settings) else 0
+    floor = advice_for(settings).floor if probe.sliding else 0
     return max(given.of(max(probe.trips, probe.objects)), floor)
 
 
@@ -162,75 +146,3 @@ def _as_share(given: object, found: Found) -> str:
 
 def _how_many(found: Found) -> str:
     return "very many" if found.excessive else f"{len(found.patterns):,}"
-
-
-def _loosenings(settings: MinerSettings) -> tuple[list[_Count], list[_Looser]]:
-    if isinstance(settings, RouteSettings):
-        return _of_routes(settings)
-    if isinstance(settings, GroupSettings):
-        return _of_groups(settings)
-    assert isinstance(settings, SequenceSettings)
-    return _of_sequences(settings)
-
-
-def _scaled(key: str, field: str, now_m: float, factors: Sequence[float]) -> _Looser:
-    values_m = [now_m * factor for factor in factors if 1 <= now_m * factor <= 100_000]
-    return _Looser(key, spelling.distance(now_m), [(spelling.distance(value), {field: value}) for value in values_m])
-
-
-def _of_routes(settings: RouteSettings) -> tuple[list[_Count], list[_Looser]]:
-    closest = f"the busiest {spelling.distance(settings.min_length_m)} stretch has {{:,}} trips"
-    loosers = [
-        _Looser("match", '"points"', [('"path"', {"match": "path"})] * (settings.match == "points")),
-        _scaled("tolerance", "tolerance_m", settings.tolerance_m, (2, 4, 10)),
-        _scaled("min_length", "min_length_m", settings.min_length_m, (0.5, 0.2, 0.05)),
-    ]
-    return [_Count("min_support", 2, closest)], loosers
-
-
-def _of_groups(settings: GroupSettings) -> tuple[list[_Count], list[_Looser]]:
-    space, near = settings.space, settings.space.kind == "near"
-    counts = [
-        _Count("min_members", 2, "the largest group has {:,} members"),
-        _Count("min_tiles", 1, f"the best group has {{:,}} {'bins' if near else 'tiles'}"),
-        *[_Count("min_places", 1, "the best group is in {:,}")] * (not near),
-        *[_Count("min_bins", 1, "the best group is in {:,}")] * (settings.time is not None),
-    ]
-    if space.kind == "h3":
-        larger = [SpaceSpec("h3", space.size - less) for less in (1, 2) if space.size >= less]
-    else:
-        larger = [SpaceSpec(space.kind, space.size * times) for times in (2, 5) if 0 < space.size * times <= 1e6]
-    loosers = [
-        _Looser("space", _space(space), [(_space(other), {"space": other}) for other in larger]),
-        _Looser("features", "set", [("an empty list", {"features": []})] * bool(settings.features)),
-        _Looser("min_speed", spelling.speed(settings.min_speed_mps), [("0km/h", {"min_speed_mps": 0.0})] * near),
-    ]
-    return counts, loosers
-
-
-def _space(space: SpaceSpec) -> str:
-    return f'"{space.kind}:{space.layer or (int(space.size) if space.kind == "h3" else spelling.distance(space.size))}"'
-
-
-def _of_sequences(settings: SequenceSettings) -> tuple[list[_Count], list[_Looser]]:
-    stays_ms = [settings.min_stay_ms // part for part in (2, 5) if settings.visit == "stay" and settings.min_stay_ms]
-    loosers = [
-        _Looser(
-            "min_stay",
-            spelling.duration(settings.min_stay_ms),
-            [(spelling.duration(stay_ms), {"min_stay_ms": stay_ms}) for stay_ms in stays_ms],
-        ),
-        _scaled("radius", "radius_m", settings.radius_m, () if settings.cells else (2, 5)),
-        _Looser("query", "set", [("no query", {"query": None})] * bool(settings.query)),
-        _Looser("max_leg", "set", [("no limit", {"max_leg_ms": None})] * (settings.max_leg_ms is not None)),
-        _Looser("max_gap", str(settings.max_gap), [('"any"', {"max_gap": "any"})] * (settings.max_gap != "any")),
-        _Looser(
-            "visit",
-            f'"{settings.visit}"',
-            [(f'"{visit}"', {"visit": visit, "member": "trip"}) for visit in _LOOSER_VISITS[settings.visit]],
-        ),
-    ]
-    return [_Count("min_support", 2, f"the commonest sequence has {{:,}} {settings.member}s")], loosers
-
-
-_LOOSER_VISITS = {"stay": ("trip_ends", "pass"), "trip_ends": ("pass",), "pass": ()}

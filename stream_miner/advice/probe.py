@@ -10,8 +10,8 @@ from stream_miner.config.units import Threshold
 from stream_miner.engine.lanes import Lanes
 from stream_miner.engine.logs import log_span, replay_points
 from stream_miner.jit.compile_events import working_time_s
-from stream_miner.miners.routes.settings import RouteSettings
-from stream_miner.miners.sequences.settings import SequenceSettings
+from stream_miner.miners.advice import Advice
+from stream_miner.miners.registry import family_of
 from stream_miner.model.patterns import Json
 from stream_miner.model.points import FOREVER_MS, NO_TRIP
 from stream_miner.plan import Plan
@@ -41,9 +41,12 @@ def like(threshold: object, count: int) -> Threshold | int:
     return Threshold(count) if isinstance(threshold, Threshold) else count
 
 
+def advice_for(settings: MinerSettings) -> Advice:
+    return family_of(settings.kind).advice(settings)
+
+
 def has_floor(settings: MinerSettings) -> bool:
-    """Whether its `min_support` comes to at least `FEWEST_TRIPS` in a live window."""
-    return isinstance(settings, RouteSettings) and bool(settings.slack and settings.min_support.share)
+    return advice_for(settings).floor > 0
 
 
 class Found(NamedTuple):
@@ -70,9 +73,7 @@ class Probe:
 
     def mine(self, settings: MinerSettings) -> Found:
         self.budget.check()
-        # A window's end finishes no trip, as a log's end does. But convoys count that parted earlier in it.
-        # Routes have slack, and with it a floor under a share, only in a window.
-        live = self.sliding and isinstance(settings, SequenceSettings | RouteSettings)
+        live = self.sliding and advice_for(settings).probes_live
         events = Lanes(self._with(settings), "probe", live=live).mine_whole(self._fixes, self._window)
         found = [event["properties"] for event in events]
         excessive = any(event.get("truncated") or event.get("overloaded") for event in found)

@@ -1,16 +1,18 @@
 """Turns a miner's changes into events: ids, diffing, `max_patterns` and size limits, once for all kinds."""
 
 import heapq
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import orjson
 
+from stream_miner.miners.registry import family_of
 from stream_miner.model.events import EVENT_VERSION, MAX_LIST, MAX_LIST_BYTES, Event
 from stream_miner.model.patterns import Changes, Ending, Json, Pattern
+from stream_miner.model.properties import Change, EventProperties, SlideProperties
 from stream_miner.model.window import Window, format_time
 
-TOP_RANKS = 10
 _SHORT_LIST = 3
 """So few items are not worth measuring."""
 
@@ -20,7 +22,7 @@ class Reported(NamedTuple):
 
     since: str
     geometry: Json | None
-    properties: Json
+    properties: Mapping[str, Any]
     share: float | None
 
 
@@ -39,12 +41,13 @@ class Ledger:
 
     def __init__(self, origin: Origin, seq: int = 0, reported: dict[str, Reported] | None = None) -> None:
         self.origin = origin
+        self._family = family_of(origin.kind)
         self.seq = seq
         self.reported = reported or {}
         self._standing: dict[str, Pattern] = {}
         self._in_step = not reported
         """Whether `reported` has the keys of `_standing`, so that only the changes need looking at."""
-        self._times: Json = {}
+        self._window_start = self._window_end = ""
         self._encoded: dict[str, orjson.Fragment] = {}
 
     def memory(self) -> tuple[int, dict[str, orjson.Fragment]]:
@@ -61,12 +64,12 @@ class Ledger:
         return [*events, self.slide_event(window, points, summary)]
 
     def slide_event(self, window: Window, points: int, summary: Json) -> Event:
-        self._times = _times_of(window)
-        usual = {"patterns": len(self.reported), "events": 0, "points": points, "truncated": False, "overloaded": False}
-        return self._event("slide", "slide", None, usual | summary)
+        self._window_start, self._window_end = map(format_time, window)
+        usual = SlideProperties(patterns=len(self.reported), events=0, points=points, truncated=False, overloaded=False)
+        return self._event("slide", "slide", None, {**usual, **summary})
 
     def diff(self, changes: Changes, window: Window, max_patterns: int) -> list[Event]:
-        self._times = _times_of(window)
+        self._window_start, self._window_end = map(format_time, window)
         standing = self._standing
         for key in changes.ended:
             standing.pop(key, None)
@@ -97,25 +100,27 @@ class Ledger:
         return self._pattern_event("ended", key, self.reported.pop(key), why)
 
     def _report(self, key: str, pattern: Pattern, total: int | None) -> Event | None:
+        family = self._family
         before = self.reported.get(key)
-        if before and _is_same(before.properties, pattern.properties) and before.geometry == pattern.geometry:
+        if before and family.is_same(before.properties, pattern.properties) and before.geometry == pattern.geometry:
             return None
         # Supporters may be shorter than `min_length`, and so outside the total.
         support = pattern.properties["support"]
         share = None if total is None else round(support / max(total, support), 6)
-        since = before.since if before else self._times["window_end"]
+        since = before.since if before else self._window_end
         now = self.reported[key] = Reported(since, pattern.geometry, pattern.properties, share)
         self._encoded.pop(key, None)
         if not before:
             return self._pattern_event("appeared", key, now, {})
-        if self.origin.kind == "route" and before.geometry != pattern.geometry:
+        if family.redraws and before.geometry != pattern.geometry:
             return self._pattern_event("changed", key, now, {"reason": "redrawn"})
         return self._pattern_event("changed", key, now, {} if pattern.entered else {"reason": "expiry"})
 
-    def _pattern_event(self, name: str, key: str, state: Reported, why: Json) -> Event:
+    def _pattern_event(self, name: Change, key: str, state: Reported, why: Json) -> Event:
         properties = {"since": state.since, **why, **state.properties}
-        if leader := properties.get("branch_of"):
-            properties["branch_of"] = self.origin.id(leader)
+        for field in self._family.references:
+            if other_key := properties.get(field):
+                properties[field] = self.origin.id(other_key)
         if state.share is not None:
             properties["share"] = state.share
         geometry = _cut_geometry(state.geometry)
@@ -126,36 +131,20 @@ class Ledger:
                 properties[field], properties["cut"] = kept, True
         return self._event(name, key, geometry, properties)
 
-    def _event(self, name: str, key: str, geometry: Json | None, properties: Json) -> Event:
+    def _event(self, name: Literal[Change, "slide"], key: str, geometry: Json | None, properties: Json) -> Event:
         origin = self.origin
         self.seq += 1
-        return {
-            "type": "Feature",
-            "id": origin.id(key),
-            "geometry": geometry,
-            "properties": {
-                "event": name,
-                "miner": origin.miner,
-                "kind": origin.kind,
-                "split": origin.split or None,
-                "seq": self.seq,
-                "version": EVENT_VERSION,
-                **self._times,
-                **properties,
-            },
+        common: EventProperties = {
+            "event": name,
+            "miner": origin.miner,
+            "kind": origin.kind,
+            "split": origin.split or None,
+            "seq": self.seq,
+            "version": EVENT_VERSION,
+            "window_start": self._window_start,
+            "window_end": self._window_end,
         }
-
-
-def _is_same(before: Json, now: Json) -> bool:
-    """One route that rises or falls moves the ranks of all the others, so only the top ones are news."""
-    old_rank, rank = before.get("rank"), now.get("rank")
-    if old_rank and rank and old_rank != rank and min(old_rank, rank) > TOP_RANKS:
-        return before == {**now, "rank": old_rank}
-    return before == now
-
-
-def _times_of(window: Window) -> Json:
-    return {"window_start": format_time(window.start_ms), "window_end": format_time(window.end_ms)}
+        return {"type": "Feature", "id": origin.id(key), "geometry": geometry, "properties": {**common, **properties}}
 
 
 def _cut_list(items: list[Any]) -> list[Any]:
@@ -168,6 +157,9 @@ def _cut_list(items: list[Any]) -> list[Any]:
 def _cut_geometry(geometry: Json | None) -> Json | None:
     if geometry is None or geometry["type"] in ("Point", "Polygon"):
         return geometry
+    if geometry["type"] == "GeometryCollection":
+        parts = list(map(_cut_geometry, geometry["geometries"]))
+        return geometry if parts == geometry["geometries"] else {**geometry, "geometries": parts}
     coordinates = geometry["coordinates"]
     if geometry["type"] in ("LineString", "MultiPoint"):
         return geometry if len(coordinates) <= MAX_LIST else {**geometry, "coordinates": coordinates[:MAX_LIST]}

@@ -2,55 +2,53 @@
 
 import sys
 from pathlib import Path
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 import orjson
+from pydantic import Field, with_config
 
 from stream_miner.kafka.client.messages import MARK_KEY, MAX_REJECTED_BYTES
-from stream_miner.miners.schema import DIALECT, event_schema, field
+from stream_miner.miners.schema import event_type, json_schema
 from stream_miner.model.events import EVENT_VERSION
 from stream_miner.model.patterns import Json
+from stream_miner.model.properties import doc
 from stream_miner.model.reasons import Reason
 from stream_miner.read.verdicts import MAX_TEXT_BYTES
 
-_POINT = {
-    "type": "object",
-    "required": ["id", "time", "lat", "lon"],
-    "properties": {
-        "id": field(["string", "integer"], "The object. Compared as text.", minLength=1, maxLength=MAX_TEXT_BYTES),
-        "time": field(["string", "number"], "RFC 3339, or Unix time in s, ms, µs or ns."),
-        "lat": field(["number", "string"], "Degrees on WGS 84.", minimum=-90, maximum=90),
-        "lon": field(["number", "string"], "Degrees on WGS 84.", minimum=-180, maximum=180),
-        "trip": field(["string", "integer", "null"], "A new value starts a new trip."),
-        "valid": field("boolean", "false rejects the point."),
-    },
-    "additionalProperties": {"description": "An attribute."},
-}
 
-_MARK = {
-    "description": f"Written by `replay --to-kafka`, with the key `{MARK_KEY.decode()}`.",
-    "type": "object",
-    "required": ["mark", "time"],
-    "properties": {
-        "mark": {"enum": ["start", "slide", "end"]},
-        "time": field("integer", "Unix milliseconds. This partition has every point before it."),
-    },
-}
+@with_config(json_schema_extra={"additionalProperties": {"description": "An attribute."}})
+class Point(TypedDict):
+    id: Annotated[
+        Annotated[str, Field(min_length=1, max_length=MAX_TEXT_BYTES)] | int, doc("The object. Compared as text.")
+    ]
+    time: Annotated[str | float, doc("RFC 3339, or Unix time in s, ms, µs or ns.")]
+    lat: Annotated[Annotated[float, Field(ge=-90, le=90)] | str, doc("Degrees on WGS 84.")]
+    lon: Annotated[Annotated[float, Field(ge=-180, le=180)] | str, doc("Degrees on WGS 84.")]
+    trip: Annotated[NotRequired[str | int | None], doc("A new value starts a new trip.")]
+    valid: Annotated[NotRequired[bool], doc("false rejects the point.")]
 
-_ORIGIN = {
-    "topic": {"type": "string"},
-    "partition": {"type": "integer"},
-    "offset": {"type": "integer"},
-    "items": field("array", "In an array of points, the places of the first 1,000 rejected ones."),
-}
 
-_REJECTION = {
-    "reason": {"enum": [reason.name for reason in Reason]},
-    "detail": field("string", "The reason in words."),
-    "count": field("integer", "How many points of the message have this reason.", minimum=1),
-    "origin": field(["object", "null"], "null for a point that cleaning rejected.", properties=_ORIGIN),
-    "size": field("integer", "The message's length in bytes."),
-    "bytes": field(["string", "null"], f"Its first {MAX_REJECTED_BYTES:,} bytes in Base64; null for a tombstone."),
-}
+@with_config(json_schema_extra={"description": f"Written by `replay --to-kafka`, with the key `{MARK_KEY.decode()}`."})
+class Mark(TypedDict):
+    mark: Literal["start", "slide", "end"]
+    time: Annotated[int, doc("Unix milliseconds. This partition has every point before it.")]
+
+
+class Origin(TypedDict, total=False):
+    topic: str
+    partition: int
+    offset: int
+    items: Annotated[list[Any], doc("In an array of points, the places of the first 1,000 rejected ones.")]
+
+
+class Rejection(TypedDict):
+    reason: Annotated[str, Field(json_schema_extra={"enum": [reason.name for reason in Reason]})]
+    detail: Annotated[str, doc("The reason in words.")]
+    count: Annotated[int, Field(ge=1), doc("How many points of the message have this reason.")]
+    origin: Annotated[Origin | None, doc("null for a point that cleaning rejected.")]
+    size: Annotated[int, doc("The message's length in bytes.")]
+    bytes: Annotated[str | None, doc(f"Its first {MAX_REJECTED_BYTES:,} bytes in Base64; null for a tombstone.")]
+
 
 _CHANNELS = {
     "points": ("receive", ["point", "mark"], "Input. Points need no key."),
@@ -62,15 +60,13 @@ _CHANNELS = {
 
 def documents() -> dict[str, Json]:
     """By file name."""
-    schemas: dict[str, Json] = {
-        "point": {"oneOf": [_POINT, {"type": "array", "items": _POINT, "minItems": 1}]},
-        "mark": _MARK,
-        "event": event_schema(),
-        "rejection": {"type": "object", "required": list(_REJECTION), "properties": _REJECTION},
+    types = {
+        "point": Point | Annotated[list[Point], Field(min_length=1)],
+        "mark": Mark,
+        "event": event_type(),
+        "rejection": Rejection,
     }
-    files = {
-        f"{name}.schema.json": {"$schema": DIALECT, "title": name.title(), **body} for name, body in schemas.items()
-    }
+    files = {f"{name}.schema.json": json_schema(own, name.title()) for name, own in types.items()}
     return {**files, "asyncapi.json": _asyncapi()}
 
 

@@ -5,11 +5,16 @@ only inside the methods that need it.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple, get_args
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 from stream_miner.config.miners import MinerSettings
 from stream_miner.config.resources import Resources
+from stream_miner.config.tessellation import SpaceSpec
+from stream_miner.miners.advice import Advice
+from stream_miner.miners.look import Look
+from stream_miner.model.events import Event
+from stream_miner.model.patterns import Json
 
 if TYPE_CHECKING:
     from stream_miner.arrays import Records
@@ -29,8 +34,23 @@ class Setup(NamedTuple):
 
 
 class Family[Settings: MinerSettings](ABC):
+    """A family must give `settings`, `properties` and `new_miner`. All the rest has defaults."""
+
     settings: type[Settings]
     """Its `kind` field is a `Literal` of the family's kinds."""
+    properties: type
+    """A TypedDict of what its miners say about a pattern. It must have `support`."""
+    has_share = False
+    """Whether its miners give `Changes.total`, from which each event gets a `share`."""
+    references: Sequence[str] = ()
+    """The properties in which a miner gives another pattern's key. Events have that pattern's id there."""
+    redraws = False
+    """Whether a change of geometry has the reason `redrawn`."""
+    columns: Sequence[str] = ()
+    """The properties that come first in a table, after those that every kind has."""
+    noun = "pattern"
+    """What the summary of a run counts."""
+    look = Look()
 
     @property
     def kinds(self) -> tuple[str, ...]:
@@ -42,3 +62,38 @@ class Family[Settings: MinerSettings](ABC):
     @abstractmethod
     def new_miner(self, settings: Settings, setup: Setup) -> Miner:
         """The miner of one lane."""
+
+    def is_same(self, before: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
+        """Whether a pattern's properties are so alike that no event is due."""
+        return before == now
+
+    def order(self, pattern: Json) -> tuple[float, ...]:
+        """A key that sorts one miner's patterns, the best first."""
+        return -pattern[self.look.weight], -pattern["support"]
+
+    def advice(self, settings: Settings) -> Advice:
+        return Advice()
+
+    def remark(self, standing: Sequence[Json]) -> str:
+        """Words that follow the count of a miner's patterns in the summary of a run."""
+        return ""
+
+    def details(self, event: Event) -> str:
+        """The last column of a pattern's row on a terminal."""
+        own = [(name, event["properties"].get(name)) for name in self.properties.__annotations__ if name != "support"]
+        return ", ".join(f"{name} {value}" for name, value in own if isinstance(value, str | int | float))
+
+    def for_map(self, pattern: Json, settings: Settings | None, resources: Resources) -> Json:
+        """Its properties less any bulk, and with any more that its look needs.
+
+        There are no `settings` for a file of events that another configuration made.
+        """
+        return pattern
+
+    def landmarks(self, settings: Settings) -> Sequence[str]:
+        """The layers whose places the map names."""
+        return ()
+
+    def tiled_space(self, settings: Settings) -> SpaceSpec | None:
+        """If its patterns have `tiles` in cells, the space of those cells. It then has attractiveness."""
+        return None

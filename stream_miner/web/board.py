@@ -14,6 +14,8 @@ from typing import Literal
 import numpy as np
 import orjson
 
+from stream_miner.miners.look import Look
+from stream_miner.miners.registry import families
 from stream_miner.model.events import Event
 from stream_miner.model.patterns import Json
 from stream_miner.model.points import NEVER_MS, Points
@@ -65,7 +67,9 @@ class Board:
         """Before any event. `span` is the time that a replay will cover, and `step_s` how long each slide is shown."""
         self._items = Items(config)
         miners = [{"name": name, "kind": miner.kind} for name, miner in config.miners.items()]
-        about = {"mode": self.mode, "timezone": config.timezone, "places": named_places(config)}
+        about: Json = {"mode": self.mode, "timezone": config.timezone, "places": named_places(config)}
+        looks = {kind: family.look for family in families() for kind in family.kinds}
+        about |= {"looks": looks, "usual_look": Look()}
         if self.mode == "recorded" and not span:  # a file of events may come from another configuration
             miners = []
         self._notify("about", **about, miners=miners, span_ms=span and list(span), step_s=step_s)

@@ -6,16 +6,15 @@ from collections.abc import Iterable
 import orjson
 
 from stream_miner.config.layers import as_text
-from stream_miner.miners.sequences.settings import SequenceSettings
+from stream_miner.miners.look import name_column
+from stream_miner.miners.registry import family_of
 from stream_miner.model.events import Event, apply_event
 from stream_miner.model.patterns import Json
-from stream_miner.model.texts import text_key
 from stream_miner.plan import Plan
 from stream_miner.write.attractiveness import Attractiveness
 
-_LEFT_OUT = {"tiles", "seq", "version", "window_start", "window_end", "event", "reason"}
-_NAME_COLUMNS = ("name", "title", "label")
-_MOST_PLACES, _MOST_MEMBERS = 2000, 1000
+_LEFT_OUT = {"seq", "version", "window_start", "window_end", "event", "reason"}
+_MOST_PLACES = 2000
 
 
 class Items:
@@ -65,11 +64,8 @@ class Items:
     def _pattern(self, event: Event) -> Json:
         properties = event["properties"]
         item = {name: value for name, value in properties.items() if name not in _LEFT_OUT}
-        if "members" in item:
-            item["members"] = item["members"][:_MOST_MEMBERS]
-        miner = self._config.miners.get(properties["miner"])
-        if isinstance(miner, SequenceSettings) and "places" in properties and miner.level == "ID":
-            item["names"] = [_place_name(miner, place, self._config) for place in properties["places"]]
+        family, settings = family_of(item["kind"]), self._config.miners.get(item["miner"])
+        item = family.for_map(item, settings if isinstance(settings, family.settings) else None, self._config.resources)
         return {**item, "item": "pattern", "geometry": event["geometry"]}
 
     def _shade(self) -> None:
@@ -89,28 +85,12 @@ class Items:
             self._end(key, "empty")
 
 
-def _place_name(miner: SequenceSettings, place: str, config: Plan) -> str:
-    if miner.cells:
-        # An H3 index is mostly a prefix that its neighbours share, and then padding.
-        return f"Cell {place.rstrip('f')[-4:] if miner.cells.kind == 'h3' else place}"
-    from stream_miner.miners.sequences.query import places_of
-
-    places, key = places_of(miner, config.resources), text_key(place)
-    column = _name_column(places.names)
-    return (as_text(places.attribute(key, column)) if column and key in places else "") or place
-
-
-def _name_column(columns: Iterable[str]) -> str | None:
-    found = {column.lower(): column for column in sorted(columns)}
-    return next((found[name] for name in _NAME_COLUMNS if name in found), None)
-
-
 def named_places(config: Plan) -> list[Json]:
-    """The places of the sequence miners, as landmarks. An id serves as a name, unless it is only a number."""
-    miners = [miner for miner in config.miners.values() if isinstance(miner, SequenceSettings) and not miner.cells]
+    """The miners' landmarks. An id serves as a name, unless it is only a number."""
+    layers = dict.fromkeys(name for miner in config.miners.values() for name in family_of(miner.kind).landmarks(miner))
     places = []
-    for layer in (config.resources.layers[name] for name in dict.fromkeys(n for miner in miners for n in miner.places)):
-        column = _name_column(layer.attributes)
+    for layer in (config.resources.layers[name] for name in layers):
+        column = name_column(layer.attributes)
         names = map(as_text, (layer.attributes[column] if column else layer.ids)[:_MOST_PLACES])
         for name, shape in zip(names, layer.geometries, strict=False):
             if any(map(str.isalpha, name)):

@@ -3,13 +3,19 @@ import orjson
 import pytest
 
 from stream_miner.engine import ledger as events_module
+from stream_miner.engine.lanes import end_miner
 from stream_miner.engine.logs import mine_points
 from stream_miner.kafka.schemas import documents
+from stream_miner.miners.registry import best_first
 from stream_miner.model.panes import Pane
+from stream_miner.model.window import Window
 from stream_miner.plan import load_config
+from stream_miner.read.events import read_events
+from stream_miner.write.files import write_events
 from tests.engine.stages import Stages
 from tests.support import ROOT, apply_events, drive, fix, named, points_of, replayed, route_config
 
+STANDING = ("rank", "branch_of", "peak_range")
 THREE_ROADS = [
     row for road in range(3) for car in range(2 + road) for row in drive(f"{road}-{car}", 60 * road + car, 1000 * road)
 ]
@@ -25,6 +31,29 @@ def test_events_fit_their_schema_and_are_numbered():
         jsonschema.validate(event, documents()["event.schema.json"])
     assert {event["properties"]["event"] for event in events} >= {"appeared", "ended", "slide"}
     assert [event["properties"]["seq"] for event in events] == list(range(1, len(events) + 1))
+
+
+def test_a_stored_route_may_lack_its_standing_and_a_later_one_may_say_more(tmp_path):
+    event = mine_points(points_of(THREE_ROADS), route_config()).events[0]
+    older = {name: value for name, value in event["properties"].items() if name not in STANDING}
+    events = [{**event, "properties": older}, {**event, "bbox": [], "properties": {**older, "later": [1]}}]
+    write_events(events, tmp_path / "e.ndjson")
+    assert list(read_events(tmp_path / "e.ndjson")) == orjson.loads(orjson.dumps(events))
+    schema = jsonschema.Draft7Validator(documents()["event.schema.json"])
+    assert all(map(schema.is_valid, events))
+    del older["share"]
+    assert not schema.is_valid(events[0])
+
+
+def test_patterns_of_a_kind_that_is_not_registered_can_be_ended_and_ranked():
+    reported = {
+        key: ["2024-01-01T08:00:00Z", None, {"support": support}, None] for key, support in (("a", 1), ("b", 2))
+    }
+    events, _ = end_miner("m", {"kind": "later", "ledgers": {"": [7, reported]}}, Window(0, 60_000))
+    assert [(event["id"], event["properties"]["reason"]) for event in best_first(events)] == [
+        ("m/b", "miner_removed"),
+        ("m/a", "miner_removed"),
+    ]
 
 
 def test_a_slide_event_counts_patterns_events_and_points():

@@ -2,14 +2,14 @@
 import { blankCanvas } from "./dom.js";
 import { count } from "./format.js";
 import { positionsOf, projector } from "./geometry.js";
-import { kindName, namesOf, peakOf } from "./patterns.js";
+import { filled, namesOf, peakOf, weightOf } from "./patterns.js";
 import { arrowWidth } from "./scene.js";
 
 const BEND = 0.2;
 const CLEAR_OF_PLACE_PX = 9;
 const LONGEST_LABEL = 28;
 const MOST_LANDMARKS = 14;
-const MOST_GROUP_LABELS = 30;
+const MOST_SHAPE_LABELS = 30;
 const MOST_ROAD_LABELS = 10;
 const MOST_STOP_LABELS = 80;
 
@@ -27,7 +27,7 @@ function legsOf(sequences, miner) {
     const line = positionsOf(pattern.geometry);
     // Where the antimeridian cuts a leg, the two positions on it are no places.
     const stops = pattern.geometry?.type === "MultiLineString" ? line.filter(([lon]) => Math.abs(lon) < 180) : line;
-    const names = namesOf(pattern).filter((_, n) => pattern.places[n] !== pattern.places[n - 1]);
+    const names = namesOf(pattern).filter((_, n) => pattern.places?.[n] !== pattern.places?.[n - 1]);
     const places = stops.map((at, n) => ({ at, name: names.length === stops.length ? names[n] : "" }));
     for (let n = Math.min(1, places.length - 1); n >= 0 && n < places.length; n++) {
       const [from, to] = [places[Math.max(n - 1, 0)], places[n]];
@@ -37,7 +37,7 @@ function legsOf(sequences, miner) {
   return [...legs.values()];
 }
 
-/** A group is labelled at the head of its way, or at the top of its area. */
+/** A shape is labelled at the head of its way, or at the top of its area. */
 function anchored(pattern, miner) {
   const positions = positionsOf(pattern.geometry);
   if (!positions.length) return [];
@@ -60,7 +60,7 @@ function rankedRoads(routes, miner) {
 
 export class Annotations {
   constructor(map, canvas) {
-    Object.assign(this, { map, canvas, legs: [], groups: [], roads: [], landmarks: [], targets: [] });
+    Object.assign(this, { map, canvas, legs: [], shapes: [], roads: [], landmarks: [], targets: [] });
     this.font = getComputedStyle(document.documentElement).fontFamily;
     map.on("move", () => this.draw());
   }
@@ -70,12 +70,12 @@ export class Annotations {
     const drawn = chosen
       ? [[scene.miner(chosen.miner, chosen.kind), [chosen]]]
       : scene.shown.map((miner) => [miner, miner.drawn]);
-    const ofFamily = (family) => drawn.filter(([miner]) => miner.family === family);
-    this.legs = ofFamily("sequence").flatMap(([miner, patterns]) => legsOf(patterns, miner));
-    this.groups = ofFamily("group").flatMap(([miner, patterns]) =>
-      patterns.slice(0, MOST_GROUP_LABELS).flatMap((pattern) => anchored(pattern, miner)),
+    const inStyle = (style) => drawn.filter(([miner]) => miner.look.style === style);
+    this.legs = inStyle("arrows").flatMap(([miner, patterns]) => legsOf(patterns, miner));
+    this.shapes = inStyle("shape").flatMap(([miner, patterns]) =>
+      patterns.slice(0, MOST_SHAPE_LABELS).flatMap((pattern) => anchored(pattern, miner)),
     );
-    this.roads = ofFamily("route").flatMap(([miner, patterns]) => rankedRoads(patterns, miner));
+    this.roads = inStyle("road").flatMap(([miner, patterns]) => rankedRoads(patterns, miner));
     this.landmarks = landmarks;
     this.draw();
   }
@@ -98,16 +98,16 @@ export class Annotations {
     const landmarks = inView.length <= MOST_LANDMARKS ? inView.filter(({ at }) => !places.has(`${at}`)) : [];
     for (const { at } of landmarks) this.marker(this.project(at), 2.5, "#7a8491", "#fff");
     for (const { at, colour } of stops) this.marker(this.project(at), 4.5, "#fff", colour);
-    for (const { at, miner, isArea } of this.groups)
+    for (const { at, miner, isArea } of this.shapes)
       if (!isArea) this.marker(this.project(at), 4.5, miner.colour, "#fff");
     for (const road of this.roads) this.roadBadge(road);
     this.legs.forEach(({ pattern, miner }, n) => {
       const spots = arcs[n] ? [0.46, 0.36, 0.58, 0.26, 0.7].map(arcs[n]) : [];
-      this.badge(count(pattern.support), spots, miner.colour, pattern.id);
+      this.badge(count(weightOf(pattern)), spots, miner.colour, pattern.id);
     });
     for (const { at, name } of stops.slice(0, MOST_STOP_LABELS))
       this.label(name, this.project(at), "600 12px", "#1b2430");
-    for (const group of this.groups) this.groupBadge(group);
+    for (const shape of this.shapes) this.shapeBadge(shape);
     for (const { at, name } of landmarks) this.label(name, this.project(at), "500 11px", "#5b6675");
   }
 
@@ -115,7 +115,7 @@ export class Annotations {
   arrow({ from, to, pattern, miner }) {
     const [a, b] = [this.project(from.at), this.project(to.at)];
     const lengthPx = Math.hypot(b.x - a.x, b.y - a.y);
-    const width = arrowWidth(Math.min(pattern.support / miner.heaviest, 1));
+    const width = arrowWidth(Math.min(weightOf(pattern) / miner.heaviest, 1));
     const headPx = 7 + 1.7 * width;
     if (lengthPx < 2 * CLEAR_OF_PLACE_PX + headPx) return null;
     const arc = arcBetween(a, b);
@@ -183,10 +183,11 @@ export class Annotations {
     this.targets.push({ x: spot.x, y: spot.y, width, height, id });
   }
 
-  groupBadge({ pattern, miner, at, isArea }) {
+  shapeBadge({ pattern, miner, at, isArea }) {
     const { x, y } = this.project(at);
     const spots = (isArea ? [0, 22, 44] : [-18, 18, -38, 38]).map((down) => ({ x, y: y + down }));
-    this.badge(`${kindName(pattern.kind)} of ${count(pattern.member_count)}`, spots, miner.colour, pattern.id);
+    const text = (miner.look.badge && filled(miner.look.badge, pattern)) ?? count(weightOf(pattern));
+    this.badge(text, spots, miner.colour, pattern.id);
   }
 
   roadBadge({ pattern, miner, rank, at }) {

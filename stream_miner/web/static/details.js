@@ -7,9 +7,7 @@ import { PEAK_COLOUR } from "./scene.js";
 
 const MOST_MEMBERS = 200;
 
-const SUPPORT_COUNTS = { route: "Trips from end to end", sequence: "Members that make it" };
-
-function supportChart(timeline, { id, kind }, colour) {
+function supportChart(timeline, { id }, { colour, look }) {
   if (timeline.steps.length < 2) return null;
   const timesMs = timeline.steps.map((step) => step.endMs);
   const values = timeline.course(id).map((pattern) => pattern?.support ?? 0);
@@ -18,7 +16,7 @@ function supportChart(timeline, { id, kind }, colour) {
   return drawing(
     "svg",
     { id: "support", viewBox: "0 -16 268 86", role: "img", "aria-label": `Support over time, at most ${box.top}` },
-    chartText(0, -6, "start", SUPPORT_COUNTS[kind] ?? "Tiles shared"),
+    chartText(0, -6, "start", look.support_name),
     chartText(268, -6, "end", `highest ${count(box.top)}`),
     drawing("path", { d: "M0 0H268M0 56H268", stroke: "#e3e6ea" }),
     drawing("path", { d: area, fill: colour, opacity: 0.12 }),
@@ -31,6 +29,7 @@ function supportChart(timeline, { id, kind }, colour) {
 
 /** A standing route's place among the roads, as facts. */
 function standingOf(route, miner, timeline) {
+  if (miner.look.style !== "road") return [];
   if (route.rank) return [["Rank", `${count(miner.ranks.get(route.id))} of ${counted(miner.roads, "road")}`]];
   if (!isBranch(route)) return [];
   const road = miner.ranks.has(route.branch_of) && timeline.standing.get(route.branch_of);
@@ -61,7 +60,7 @@ export function showDetails(scene, timeline) {
     reason
       ? element("p", { class: "gone" }, `Ended at ${timeBeside(endedMs, nowMs)}: ${reason.replaceAll("_", " ")}`)
       : null,
-    supportChart(timeline, pattern, colour),
+    supportChart(timeline, pattern, miner),
     element("dl", {}, ...facts.flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)])),
     pattern.peak_range ? element("p", { class: "hint peak", "--peak": PEAK_COLOUR }, "Its busiest piece") : null,
     pattern.member_count > 3 ? element("p", { class: "hint" }, members.join(", ") + unlisted) : null,

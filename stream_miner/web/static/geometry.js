@@ -3,8 +3,16 @@
 export const UNITS_A_DEGREE = 100_000;
 const DEPTHS = { Point: 0, MultiPoint: 1, LineString: 1, MultiLineString: 2, Polygon: 2, MultiPolygon: 3 };
 
+/** The geometries in a collection, or any other geometry alone. */
+export const partsOf = (geometry) =>
+  geometry?.type === "GeometryCollection" ? geometry.geometries.flatMap(partsOf) : geometry ? [geometry] : [];
+
 export const positionsOf = (geometry) =>
-  geometry && geometry.type in DEPTHS ? [geometry.coordinates].flat(DEPTHS[geometry.type]) : [];
+  partsOf(geometry).flatMap(({ type, coordinates }) => (type in DEPTHS ? [coordinates].flat(DEPTHS[type]) : []));
+
+/** What a geometry is drawn as in the style `shape`. */
+export const shapeOf = ({ type }) =>
+  type.endsWith("Polygon") ? "area" : type.endsWith("LineString") ? "path" : "spot";
 
 /** The same meridian, within half a turn of another. */
 export const lonNear = (lon, other) => lon + 360 * Math.round((other - lon) / 360);

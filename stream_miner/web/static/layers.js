@@ -1,5 +1,5 @@
-// What MapLibre draws: the basemap, traces, attractiveness, routes and groups.
-import { UNITS_A_DEGREE, lonNear } from "./geometry.js";
+// What MapLibre draws: the basemap, traces, attractiveness, and the patterns in the styles `road` and `shape`.
+import { UNITS_A_DEGREE, lonNear, partsOf, shapeOf } from "./geometry.js";
 import { isBranch, peakOf, weightOf } from "./patterns.js";
 import { CELL_COLOUR, PEAK_COLOUR, cellOpacity, routeLook } from "./scene.js";
 
@@ -120,7 +120,8 @@ function routeFeatures(route, miner) {
   for (const line of type === "LineString" ? [coordinates] : type === "MultiLineString" ? coordinates : []) {
     let run;
     for (let n = 1; n < line.length; n++) {
-      const order = Math.ceil((WIDTH_CLASSES * (route.segment_support[segment++] ?? route.support)) / miner.heaviest);
+      const support = route.segment_support ? (route.segment_support[segment++] ?? route.support) : weightOf(route);
+      const order = Math.ceil((WIDTH_CLASSES * support) / miner.heaviest);
       if (run?.properties.order !== order) {
         const look = routeLook(miner.colour, Math.min(order / WIDTH_CLASSES, 1));
         run = feature(
@@ -133,7 +134,7 @@ function routeFeatures(route, miner) {
     }
     segment--; // the antimeridian cuts one segment in two
   }
-  const { width } = routeLook(miner.colour, (route.support + route.peak_support) / 2 / miner.heaviest);
+  const { width } = routeLook(miner.colour, (route.support + weightOf(route)) / 2 / miner.heaviest);
   const order = isBranch(route) ? 0 : weightOf(route);
   return [...features, feature(route.geometry, { id: route.id, shape: "direction", order, width })];
 }
@@ -146,12 +147,11 @@ function peakFeatures(pattern, miner) {
 }
 
 function patternFeatures(pattern, miner) {
-  if (!pattern.geometry || miner.family === "sequence") return [];
-  if (miner.family === "route") return routeFeatures(pattern, miner);
-  const { type } = pattern.geometry;
-  const shape = type.endsWith("Polygon") ? "area" : type.endsWith("Point") ? "spot" : "path";
+  if (!pattern.geometry || miner.look.style === "arrows") return [];
+  if (miner.look.style === "road") return routeFeatures(pattern, miner);
   const width = 1.4 + 1.2 * Math.min(weightOf(pattern) / miner.heaviest, 1);
-  return [feature(pattern.geometry, { id: pattern.id, shape, colour: miner.colour, width, order: weightOf(pattern) })];
+  const common = { id: pattern.id, colour: miner.colour, width, order: weightOf(pattern) };
+  return partsOf(pattern.geometry).map((part) => feature(part, { ...common, shape: shapeOf(part) }));
 }
 
 export function* segmentsOf(chunk) {
@@ -193,7 +193,7 @@ export class Layers {
 
   show(scene) {
     const { cells, shown, topShare } = scene;
-    const drawn = shown.filter((miner) => miner.family !== "sequence");
+    const drawn = shown.filter((miner) => miner.look.style !== "arrows");
     this.set(
       "patterns",
       drawn.flatMap((miner) => [miner.heaviest, ...miner.drawn]),

@@ -1,7 +1,7 @@
 // The ranked list. Only the rows in view are elements, so its length costs nothing.
 import { byId, element, refill } from "./dom.js";
 import { count } from "./format.js";
-import { WEIGHT_NAMES, hintOf, isBranch, kindName, titleOf, weightOf } from "./patterns.js";
+import { hintOf, isBranch, kindName, titleOf, weightOf } from "./patterns.js";
 
 const ROW_PX = 42;
 
@@ -129,7 +129,7 @@ export class RankedList {
       refill(node, element("span", { title: remark }, remark));
     } else {
       const kinds = `${kindName(miner.kind)}s`;
-      const hint = span("hint", `${kinds === miner.name ? "" : kinds} by ${WEIGHT_NAMES[miner.family]}`);
+      const hint = span("hint", `${kinds === miner.name ? "" : kinds} by ${miner.look.weight_name}`);
       refill(node, element("b", {}, miner.name), hint, button ? element("button", { type: "button" }, button) : null);
     }
   }

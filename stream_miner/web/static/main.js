@@ -7,7 +7,7 @@ import { useZone } from "./format.js";
 import { showLegend } from "./legend.js";
 import { RankedList } from "./list.js";
 import { showClock, showFilters, showHealth, showSummary, showTicker } from "./panels.js";
-import { useLandmarks } from "./patterns.js";
+import { useLooks } from "./patterns.js";
 import { Player } from "./player.js";
 import { Scene } from "./scene.js";
 
@@ -23,7 +23,7 @@ const atlas = await openAtlas({ select, find: (id) => feed.timeline.standing.get
 function heard(type) {
   if (type === "about" && feed.about.timezone) {
     useZone(feed.about.timezone);
-    useLandmarks(feed.about.places);
+    useLooks(feed.about);
     scene.expect(feed.about.miners);
   }
   if (type === "step" || type === "history") player.follow();

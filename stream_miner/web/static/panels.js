@@ -20,13 +20,12 @@ export function showClock(scene, timeline) {
 }
 
 export function showSummary(scene) {
-  const totals = new Map();
-  for (const { kind, total } of scene.miners.values()) totals.set(kind, (totals.get(kind) ?? 0) + total);
-  const roads = [...scene.miners.values()].reduce((sum, miner) => sum + miner.roads, 0);
-  const onRoads = roads ? ` on ${counted(roads, "road")}` : "";
-  byId("summary").textContent = [...totals]
-    .map(([kind, total]) => counted(total, kindName(kind)) + (kind === "route" ? onRoads : ""))
-    .join(" · ");
+  const miners = [...scene.miners.values()];
+  const parts = [...new Set(miners.map((miner) => miner.kind))].map((kind) => {
+    const sum = (figure) => miners.reduce((total, miner) => total + (miner.kind === kind ? miner[figure] : 0), 0);
+    return counted(sum("total"), kindName(kind)) + (sum("roads") ? ` on ${counted(sum("roads"), "road")}` : "");
+  });
+  byId("summary").textContent = parts.join(" · ");
 }
 
 export function showFilters(scene) {

@@ -1,18 +1,10 @@
 // What is in view: each miner's patterns in order of rank, after the viewer's filters.
-import { byRank, familyOf, isBranch, mentions, weightOf } from "./patterns.js";
+import { byRank, isBranch, lookOf, mentions, weightOf } from "./patterns.js";
 
-// After Okabe and Ito, whose hues stay apart with any colour blindness. Each family has its own shape too.
-const COLOURS = {
-  route: ["#0b5fa5", "#4b3f99", "#2b8cb8"],
-  group: ["#00876a", "#a8518a", "#6b7a12"],
-  sequence: ["#cf5200", "#3b3f46", "#8f2d3c"],
-};
 export const CELL_COLOUR = "#e9a820";
 export const PEAK_COLOUR = "#ffd23f";
 
-/** More than these hide each other. The list has the rest, and a selected pattern is always drawn. */
-const BEST = { route: 400, group: 5, sequence: 8, area: 1 };
-const MOST_SEQUENCES = 1000;
+const MOST_ARROWED = 1000;
 
 /** The best groups that share no member. Parts of a group are groups too, and would be drawn on top of it. */
 function apart(groups, limit) {
@@ -50,11 +42,10 @@ export class Scene {
   /** A miner keeps its colour and its filter for as long as the page is open. */
   miner(name, kind) {
     if (this.miners.get(name)?.kind !== kind) {
-      const family = familyOf(kind);
-      const colours = COLOURS[family];
-      const colour =
-        colours[[...this.miners.values()].filter((other) => other.family === family).length % colours.length];
-      const miner = { name, kind, family, colour, shown: true, patterns: [], slides: [] };
+      const look = lookOf(kind);
+      const alike = [...this.miners.values()].filter((other) => other.look.colours[0] === look.colours[0]);
+      const colour = look.colours[alike.length % look.colours.length];
+      const miner = { name, kind, look, colour, shown: true, patterns: [], slides: [] };
       this.rank(miner);
       this.miners.set(name, miner);
     }
@@ -85,18 +76,19 @@ export class Scene {
   }
 
   rank(miner) {
+    const { look } = miner;
     miner.patterns.sort(byRank);
     miner.total = miner.patterns.length;
     miner.heaviest = miner.patterns.reduce((most, pattern) => Math.max(most, weightOf(pattern)), 1);
     const ranked = miner.patterns.filter((pattern) => !isBranch(pattern));
     miner.ranks = new Map(ranked.map((pattern, n) => [pattern.id, n + 1]));
-    miner.roads = ranked.filter((pattern) => pattern.rank).length;
+    miner.roads = look.style === "road" ? ranked.filter((pattern) => pattern.rank).length : 0;
     if (this.search) miner.patterns = miner.patterns.filter((pattern) => mentions(pattern, this.search));
     Object.assign(miner, folded(miner.patterns));
     miner.areas = miner.patterns[0]?.geometry?.type.endsWith("Polygon") ?? false;
-    const limit = this.drawnLimit || BEST[miner.areas ? "area" : miner.family];
-    if (miner.family === "group" && !this.drawnLimit) miner.drawn = apart(miner.patterns, limit);
-    else miner.drawn = miner.patterns.slice(0, miner.family === "sequence" ? Math.min(limit, MOST_SEQUENCES) : limit);
+    const limit = this.drawnLimit || (miner.areas && look.drawn_areas) || look.drawn;
+    if (look.apart && !this.drawnLimit) miner.drawn = apart(miner.patterns, limit);
+    else miner.drawn = miner.patterns.slice(0, look.style === "arrows" ? Math.min(limit, MOST_ARROWED) : limit);
   }
 }
 
