@@ -31,8 +31,9 @@ __all__ = ["browser", "tab"]
 @pytest.fixture(autouse=True)
 def _hotspots(tmp_path, monkeypatch):
     """Three vans in one square, then five buses in another, and a cab alone."""
-    fleets = [("van", 3, 0, 0), ("bus", 5, 300, 3000), ("cab", 1, 700, 6000)]
-    fixes = [fix(f"{name}{n}", time_s, east_m, 100) for name, count, time_s, east_m in fleets for n in range(count)]
+    fleets = [("van", 3, 0, 100), ("bus", 5, 300, 3000), ("cab", 1, 700, 6000)]
+    objects = [(f"{name}{n}", time_s, east_m) for name, count, time_s, east_m in fleets for n in range(count)]
+    fixes = [fix(name, time_s + 10 * n, east_m + 100 * n, 100) for name, time_s, east_m in objects for n in range(2)]
     rows = "".join(f"{name},{time_ms // 1000},{lat},{lon}\n" for name, time_ms, lat, lon, *_ in fixes)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "log.csv").write_text("id,time,lat,lon\n" + rows)

@@ -1,7 +1,9 @@
 """The type of a whole event, put together from the registered families, and what follows from that type."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal, NamedTuple, TypedDict, Union, get_type_hints
+from functools import reduce
+from operator import or_
+from typing import Annotated, Any, Literal, NamedTuple, TypedDict, get_type_hints
 
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
@@ -63,7 +65,7 @@ def event_schema() -> Json:
 def event_type() -> Any:
     kinds = tuple(kind for family in families() for kind in family.kinds)
     slide = _joined("Slide", EventProperties, SlideProperties, event=Literal["slide"], kind=Literal[kinds])
-    variants = Union[(*map(_properties_type, families()), slide)]
+    variants = reduce(or_, [*map(_properties_type, families()), slide])
 
     class Event(TypedDict):
         """A GeoJSON Feature. Later releases may add properties."""

@@ -2,7 +2,7 @@
 import { blankCanvas } from "./dom.js";
 import { count } from "./format.js";
 import { positionsOf, projector } from "./geometry.js";
-import { filled, namesOf, peakOf, weightOf } from "./patterns.js";
+import { namesOf, peakOf, weightOf, worded } from "./patterns.js";
 import { arrowWidth } from "./scene.js";
 
 const BEND = 0.2;
@@ -186,7 +186,7 @@ export class Annotations {
   shapeBadge({ pattern, miner, at, isArea }) {
     const { x, y } = this.project(at);
     const spots = (isArea ? [0, 22, 44] : [-18, 18, -38, 38]).map((down) => ({ x, y: y + down }));
-    const text = (miner.look.badge && filled(miner.look.badge, pattern)) ?? count(weightOf(pattern));
+    const text = (miner.look.badge && worded(miner.look.badge, pattern)) ?? count(weightOf(pattern));
     this.badge(text, spots, miner.colour, pattern.id);
   }
 

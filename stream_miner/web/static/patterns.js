@@ -91,7 +91,7 @@ function formatted(values, format) {
 }
 
 /** A template with a pattern's properties in it, or null if the pattern lacks one of them. */
-export function filled(template, pattern) {
+export function worded(template, pattern) {
   let isWhole = true;
   const text = template.replace(FIELD, (_, names, format = "text") => {
     const values = names.split(",").map((name) => pattern[name]);
@@ -103,10 +103,10 @@ export function filled(template, pattern) {
 }
 
 export const titleOf = (pattern) =>
-  lookOf(pattern.kind).titles.reduce((title, template) => title ?? filled(template, pattern), null) ?? pattern.id;
+  lookOf(pattern.kind).titles.reduce((title, template) => title ?? worded(template, pattern), null) ?? pattern.id;
 
 export function hintOf(pattern) {
-  const hints = lookOf(pattern.kind).hints.map((template) => filled(template, pattern));
+  const hints = lookOf(pattern.kind).hints.map((template) => worded(template, pattern));
   return [pattern.split, ...hints].filter(Boolean).join(" · ");
 }
 
@@ -116,7 +116,7 @@ export function factsOf(pattern) {
   const legsS = (style === "arrows" && pattern.legs_s) || [];
   return [
     ["Split", pattern.split],
-    ...Object.entries(facts).map(([name, template]) => [name, filled(template, pattern)]),
+    ...Object.entries(facts).map(([name, template]) => [name, worded(template, pattern)]),
     ...legsS.map((legS, n) => [`Median time to ${namesOf(pattern)[n + 1]}`, duration(legS)]),
   ].filter(([, value]) => value != null);
 }
