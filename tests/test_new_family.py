@@ -19,7 +19,7 @@ from stream_miner.miners import registry
 from stream_miner.miners.schema import event_schema
 from stream_miner.model.patterns import Changes, Pattern
 from stream_miner.model.window import Window, format_time
-from stream_miner.write.files import write_events
+from stream_miner.write.formats import write_events
 from tests.hotspots import Hotspots
 from tests.support import T0_MS, apply_events, fix, named
 from tests.web.browser import browser, tab
@@ -70,12 +70,20 @@ def test_an_empty_result_gets_its_advice(tmp_path):
 
 
 def test_it_is_exported(tmp_path):
-    said_by("mine", "log.csv", "-c", "c.toml", "--out", "hot.csv")
+    assert "hot: 2 hotspots" in said_by("mine", "log.csv", "-c", "c.toml", "--out", "hot.csv")
     rows = list(csv.DictReader((tmp_path / "hot.csv").read_text().splitlines()))
     assert [(row["support"], row["WKT"][:7]) for row in rows] == [("5", "POLYGON"), ("3", "POLYGON")]
+    assert list(rows[0])[4:6] == ["support", "last_visit"]
     said_by("mine", "log.csv", "-c", "c.toml", "--out", "hot.gpkg")
     about, table = pyogrio.read_arrow("hot.gpkg", layer="hot")
     assert (about["geometry_type"], table["support"].to_pylist()) == ("Polygon", [5, 3])
+    assert table["last_visit"][0].as_py().timestamp() == T0_MS / 1000 + 310
+
+
+def test_it_has_a_row_on_a_terminal(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    app(["mine", "log.csv", "-c", "c.toml"], standalone_mode=False)
+    assert "5  last_visit 2024-01-01T08:05:10Z" in capsys.readouterr().out
 
 
 def test_the_map_lists_and_draws_it(tab, tmp_path):

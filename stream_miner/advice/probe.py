@@ -45,10 +45,6 @@ def advice_for(settings: MinerSettings) -> Advice:
     return family_of(settings.kind).advice(settings)
 
 
-def has_floor(settings: MinerSettings) -> bool:
-    return advice_for(settings).floor > 0
-
-
 class Found(NamedTuple):
     patterns: list[Json]
     """Their properties."""

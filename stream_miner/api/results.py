@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, overload
 
 from stream_miner.api.frames import geopandas
 from stream_miner.miners.registry import best_first
-from stream_miner.model.events import TIME_PROPERTIES, Event, apply_event
+from stream_miner.miners.schema import columns_of
+from stream_miner.model.events import Event, apply_event
 from stream_miner.model.reasons import Reason
 from stream_miner.run.core import Run
 from stream_miner.run.summary import speed_advice
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
 _ALWAYS = ("id", "event", "miner", "kind", "split", "support", "since", "window_start", "window_end")
-_NULLABLE = {"rank": "Int64", "branch_of": "string", "speed_kmh": "float64"}
-"""pandas would choose these columns' types by which of their values are missing."""
+_DTYPES = {"integer": "Int64", "number": "float64", "string": "string", "boolean": "boolean"}
+"""For the properties that may be null, whose types pandas would choose by which of their values are missing."""
 _HARMLESS = (Reason.duplicate, Reason.not_a_point)
 _WARNING_SHARE = 0.25
 _FOLDER = str(Path(__file__).parent)
@@ -43,9 +44,10 @@ def to_geopandas(events: Iterable[Event]) -> GeoDataFrame:
     patterns = [event for event in events if event["properties"]["event"] != "slide"]
     rows = [{"id": event["id"], **event["properties"]} for event in patterns]
     table = pandas.DataFrame(rows, columns=list(dict.fromkeys([*_ALWAYS, *(name for row in rows for name in row)])))
-    for name in table.columns.intersection(TIME_PROPERTIES):
+    known = columns_of(row["kind"] for row in rows)
+    for name in table.columns.intersection(list(known.times)):
         table[name] = pandas.to_datetime(table[name], format="ISO8601", utc=True)
-    table = table.astype({name: dtype for name, dtype in _NULLABLE.items() if name in table})
+    table = table.astype({name: _DTYPES.get(own, object) for name, own in known.nullable.items() if name in table})
     shapes = [shape(event["geometry"]) if event["geometry"] else None for event in patterns]
     return frame(table, geometry=shapes, crs="EPSG:4326")
 

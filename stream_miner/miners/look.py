@@ -20,7 +20,7 @@ class Look:
     `places`, `names` and `legs_s`.
     """
     colours: Sequence[str] = ("#7a4fb5", "#8a5a00", "#b0336b")
-    """Its miners take these in turn, as #rrggbb."""
+    """Its miners take these in turn, as #rrggbb. Hues after Okabe and Ito stay apart with any colour blindness."""
     weight: str = "support"
     """The property that ranks its patterns, and sets the size of their bars and lines."""
     weight_name: str = "support"

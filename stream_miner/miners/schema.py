@@ -36,6 +36,8 @@ class Columns(NamedTuple):
 
     leading: list[str]
     times: set[str]
+    nested: set[str]
+    """The lists of objects."""
     nullable: dict[str, str]
     """The JSON Schema type of each of the families' own properties that may be null."""
 
@@ -81,13 +83,15 @@ def event_type() -> Any:
 def columns_of(kinds: Iterable[str]) -> Columns:
     """For a table that holds patterns of these kinds."""
     present = set(map(family_of, kinds))
-    columns = Columns([], {"window_start", "window_end", "since"}, {})
+    columns = Columns([], {"window_start", "window_end", "since"}, set(), {})
     for family in filter(present.__contains__, families()):
         columns.leading.extend(family.columns)
         for name, schema in TypeAdapter(family.properties).json_schema()["properties"].items():
             value, *others = schema.get("anyOf", [schema])
             if value.get("format") == "date-time":
                 columns.times.add(name)
+            elif "$ref" in value.get("items", ()):
+                columns.nested.add(name)
             elif others == [{"type": "null"}] and "type" in value:
                 columns.nullable[name] = value["type"]
     return columns

@@ -3,7 +3,6 @@
 from typing import Any, Final
 
 EVENT_VERSION: Final = 1
-TIME_PROPERTIES = ("window_start", "window_end", "since", "first_seen", "last_seen")
 MAX_LIST, MAX_LIST_BYTES = 5000, 350_000
 """Longer lists are cut, so that an event fits in a Kafka message."""
 

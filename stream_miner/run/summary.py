@@ -4,11 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from textwrap import shorten
 
-from stream_miner.advice.probe import has_floor
 from stream_miner.config.miners import AnyMinerSettings
 from stream_miner.config.notation import counted
 from stream_miner.engine.logs import log_span
-from stream_miner.miners.routes.settings import FEWEST_TRIPS
+from stream_miner.miners.registry import family_of
 from stream_miner.model.events import Event, apply_event
 from stream_miner.model.patterns import Json
 from stream_miner.model.points import Points
@@ -19,14 +18,6 @@ from stream_miner.read.tally import Tally
 
 _MANY_TOO_FAST = 0.1
 _NAMED_SPLITS = 3
-
-# What depends on the kind of miner, with `_usual_cure` below.
-_NOUNS = {"route": "route"}
-_LOOSEN = {
-    "route": "lower its `min_support` or `min_length`, or raise its `tolerance`",
-    "sequence": "lower its `min_support` or enlarge its window; `stream-miner query LOG '[]'` shows the stops",
-}
-_LOOSEN_GROUPS = "lower its `min_members` or its other thresholds, or enlarge its `space` or window"
 
 
 def row_summary(tally: Tally, outcome: str = "accepted") -> Iterator[str]:
@@ -124,11 +115,9 @@ class Findings:
     def _how_many(self, name: str, sliding: bool) -> str:
         standing = [event["properties"] for event in self._standing.values() if event["properties"]["miner"] == name]
         appeared = self._counts[name, "appeared"]
-        noun = _NOUNS.get(self._config.miners[name].kind, "pattern")
-        found = counted(appeared, noun if appeared else "pattern")
-        roads = sum(bool(pattern.get("rank")) for pattern in standing)
-        on_roads = f" on {counted(roads, 'road')}" if roads else ""
-        return found + (f" appeared, {len(standing):,} stand at the end" if sliding else "") + on_roads
+        family = family_of(self._config.miners[name].kind)
+        found = counted(appeared, family.noun if appeared else "pattern")
+        return found + (f" appeared, {len(standing):,} stand at the end" if sliding else "") + family.remark(standing)
 
     def _near_miss(self, name: str, points: Points, sliding: bool) -> str | None:
         from stream_miner.advice.misses import near_miss
@@ -141,12 +130,11 @@ class Findings:
 
 
 def _usual_cure(miner: AnyMinerSettings, sliding: bool) -> str:
-    cure = _LOOSEN.get(miner.kind, _LOOSEN_GROUPS)
-    if sliding and has_floor(miner):
-        return (
-            f"{cure}; a share comes to at least {FEWEST_TRIPS} trips, but a count such as `min_support = 2` goes lower"
-        )
-    return cure
+    advice = family_of(miner.kind).advice(miner)
+    if sliding and advice.floor:
+        floor = f"a share comes to at least {advice.floor} trips, but a count such as `min_support = 2` goes lower"
+        return f"{advice.cure}; {floor}"
+    return advice.cure
 
 
 def _by_split(advice: dict[str, str]) -> str:

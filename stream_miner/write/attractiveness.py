@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
+from stream_miner.config.tessellation import SpaceSpec
 from stream_miner.errors import InputError
-from stream_miner.miners.groups.settings import GroupSettings
+from stream_miner.miners.registry import family_of
 from stream_miner.model.events import Event, apply_event
 from stream_miner.model.patterns import Json
 from stream_miner.plan import Plan
@@ -17,16 +18,16 @@ from stream_miner.write.sink import Sink
 COLUMNS = ("miner", "split", "cell", "bin", "groups", "attractiveness")
 
 
-def _miners_with_cells(config: Plan) -> dict[str, GroupSettings]:
-    miners = {name: miner for name, miner in config.miners.items() if isinstance(miner, GroupSettings)}
-    return {name: miner for name, miner in miners.items() if miner.space.kind != "near"}
+def _tiled_spaces(config: Plan) -> dict[str, SpaceSpec]:
+    """By miner, for those whose patterns have tiles in cells."""
+    return {name: space for name, miner in config.miners.items() if (space := family_of(miner.kind).tiled_space(miner))}
 
 
 class AttractivenessSink(Sink):
     """Follows the events, and at the end writes a table or a layer of the groups that stand."""
 
     def __init__(self, path: Path, config: Plan) -> None:
-        if not _miners_with_cells(config):
+        if not _tiled_spaces(config):
             raise InputError('attractiveness needs a group miner whose `space` has cells, such as "h3:8"')
         self.path = path
         self._file = file_sink(path, COLUMNS)
@@ -52,9 +53,7 @@ class Attractiveness:
     """Keeps the cells' outlines, for a caller that asks after every slide."""
 
     def __init__(self, config: Plan) -> None:
-        self.spaces = {
-            name: make_space(miner.space, config.resources) for name, miner in _miners_with_cells(config).items()
-        }
+        self.spaces = {name: make_space(space, config.resources) for name, space in _tiled_spaces(config).items()}
         self._geometry = lru_cache(maxsize=1 << 15)(self._outline)
 
     def features(self, patterns: Iterable[Event], *, by_bin: bool = True) -> list[Json]:

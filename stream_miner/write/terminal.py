@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 
 from stream_miner.config.notation import counted, rough_duration
+from stream_miner.miners.registry import family_of
 from stream_miner.model.events import Event
 from stream_miner.model.patterns import Json
 from stream_miner.write.escapes import printable
@@ -37,7 +38,8 @@ def standard_output(table: TablePrinter | None = None) -> Sink:
 
 def _row(event: Event) -> str:
     properties = event["properties"]
-    details = _slide_details(properties) if properties["event"] == "slide" else _pattern_details(event)
+    is_slide = properties["event"] == "slide"
+    details = _slide_details(properties) if is_slide else family_of(properties["kind"]).details(event)
     details += "".join(f" ({properties[why]})" for why in ("reason", "advice") if why in properties)
     return _ROW.format(
         properties["window_end"], properties["event"], event["id"], properties.get("support", ""), details
@@ -56,19 +58,3 @@ def _slide_details(slide: Json) -> str:
     if "lost" in slide:
         parts.append(f"{counted(slide['lost'], 'message')} lost")
     return ", ".join(parts)
-
-
-def _pattern_details(event: Event) -> str:
-    pattern = event["properties"]
-    if "members" in pattern:
-        more = f" and {pattern['member_count'] - 4:,} more" if pattern["member_count"] > 4 else ""
-        return f"{', '.join(pattern['members'][:4])}{more}, {pattern['first_seen']} to {pattern['last_seen']}"
-    if "places" in pattern:
-        return " > ".join(pattern["places"])
-    line = event["geometry"]["coordinates"]
-    start, end = (line[0], line[-1]) if event["geometry"]["type"] == "LineString" else (line[0][0], line[-1][-1])
-    ends = f"{start[1]:.4f},{start[0]:.4f} to {end[1]:.4f},{end[0]:.4f}"
-    figures = f"{pattern['length_m'] / 1000:.1f} km, peak {pattern['peak_support']}, {ends}"
-    if pattern.get("branch_of"):
-        return f"branch of {pattern['branch_of']}, {figures}"
-    return f"rank {pattern['rank']}, {figures}" if pattern.get("rank") else figures

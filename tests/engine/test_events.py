@@ -11,7 +11,7 @@ from stream_miner.model.panes import Pane
 from stream_miner.model.window import Window
 from stream_miner.plan import load_config
 from stream_miner.read.events import read_events
-from stream_miner.write.files import write_events
+from stream_miner.write.formats import write_events
 from tests.engine.stages import Stages
 from tests.support import ROOT, apply_events, drive, fix, named, points_of, replayed, route_config
 
