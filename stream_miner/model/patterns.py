@@ -1,6 +1,7 @@
 """Patterns as a miner reports them, before they become events."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,7 +25,8 @@ class Pattern:
     rank: int
     """Past `max_patterns`, the highest ranks are kept."""
     geometry: Json | None
-    properties: Json
+    properties: Mapping[str, Any]
+    """Of its family's type."""
     entered: bool
     """Whether points that entered in this slide changed it, and not only points that left."""
 

@@ -9,6 +9,7 @@ from stream_miner.arrays import Floats, Ints, Records
 from stream_miner.jit.decorators import kernel
 from stream_miner.miners.geometry import Position, line_geometry
 from stream_miner.miners.groups.bins import TimeBins
+from stream_miner.miners.groups.properties import Tile
 from stream_miner.miners.groups.settings import GroupSettings
 from stream_miner.miners.groups.tiles import Features
 from stream_miner.model.patterns import Json
@@ -26,7 +27,7 @@ class Describer:
         self._outline = lru_cache(maxsize=1 << 14)(self._draw_cells)
         self._centre = lru_cache(maxsize=1 << 16)(space.centre) if space else None
 
-    def tiles(self, owners: Ints, tiles: Records, labels: Texts) -> list[Json]:
+    def tiles(self, owners: Ints, tiles: Records, labels: Texts) -> list[Tile]:
         """The tiles of one group after another, each group's in order of bin, cell and features."""
         ranks = {label: rank for rank, label in enumerate(sorted(set(labels)))}
         columns = tiles["bin"], tiles["cell"], np.fromiter(map(ranks.__getitem__, labels), np.int64, len(labels))
@@ -59,7 +60,7 @@ class Describer:
             return {"type": "Point", "coordinates": path[0]}
         return line_geometry(path) if self._kind == "convoy" else {"type": "MultiPoint", "coordinates": path}
 
-    def _describe_tile(self, number: int, cell: int, label: str) -> Json:
+    def _describe_tile(self, number: int, cell: int, label: str) -> Tile:
         name = self._space.name(cell) if self._space else None
         return {"cell": name, "bin": self._bins.name(number), "features": self._features.describe(label)}
 

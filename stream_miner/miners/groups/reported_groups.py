@@ -12,6 +12,7 @@ from stream_miner.miners.groups.bins import TimeBins
 from stream_miner.miners.groups.closed import ClosedSets
 from stream_miner.miners.groups.cores import NO_CORE, Cores
 from stream_miner.miners.groups.description import Describer
+from stream_miner.miners.groups.properties import GroupProperties
 from stream_miner.miners.groups.relation import Lists, Relation, common_items, part
 from stream_miner.miners.key_numbers import KeyNumbers
 from stream_miner.model.patterns import Changes, Ending, Pattern, number_key
@@ -107,7 +108,7 @@ class ReportedGroups:
                 or (before.signature == signature or last_ms > before.seen_ms[1])
                 or not set(before.tiles.tolist()).issuperset(tile_keys[own][from_entry[own]].tolist())
             )
-            properties = {
+            properties: GroupProperties = {
                 "members": sorted(names[own_members]),
                 "member_count": (count := own_members.stop - own_members.start),
                 "support": own.stop - own.start,

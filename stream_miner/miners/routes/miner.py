@@ -10,6 +10,7 @@ from stream_miner.arrays import Ints, Records
 from stream_miner.miners.routes.kept_fixes import KEPT, thin
 from stream_miner.miners.routes.lines import VERTEX
 from stream_miner.miners.routes.projection import ENTERED, EXPIRED, UNCHANGED, Turn
+from stream_miner.miners.routes.properties import RouteProperties
 from stream_miner.miners.routes.ranks import Standing, standings
 from stream_miner.miners.routes.revision import Revision, Rules
 from stream_miner.miners.routes.route_set import Route, RouteSet
@@ -143,7 +144,7 @@ class RouteMiner:
 
 def _describe(route: Route, standing: Standing, entered: bool) -> Pattern:
     projection = route.projection
-    properties = {
+    properties: RouteProperties = {
         "rank": standing.rank,
         "branch_of": standing.branch_of,
         "support": projection.support,

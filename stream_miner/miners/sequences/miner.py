@@ -13,6 +13,7 @@ from stream_miner.miners.interface import best_order
 from stream_miner.miners.sequences.counter import SequenceCounter
 from stream_miner.miners.sequences.database import WindowStops
 from stream_miner.miners.sequences.extensions import ANY, Rules
+from stream_miner.miners.sequences.properties import SequenceProperties
 from stream_miner.miners.sequences.query import query_of
 from stream_miner.miners.sequences.settings import SequenceSettings
 from stream_miner.miners.sequences.stops import StopFinder
@@ -99,7 +100,7 @@ class SequenceMiner:
             places = self._window.places[match[depth:0:-1]].tolist()
             if key not in self._geometries:
                 self._geometries[key] = self._geometry(places) if self._settings.level == "ID" else None
-            properties = {
+            properties: SequenceProperties = {
                 "places": list(map(self._window.label, places)),
                 "support": support,
                 "legs_s": legs_s[: depth - 1],
