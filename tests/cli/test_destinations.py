@@ -123,7 +123,11 @@ def test_a_full_standard_output_is_one_line():
 
 
 PATTERNS = [
-    {"id": str(number), "geometry": {"type": "Point", "coordinates": [number / 100, 1]}, "properties": {"miner": miner}}
+    {
+        "id": str(number),
+        "geometry": {"type": "Point", "coordinates": [number / 100, 1]},
+        "properties": {"miner": miner, "kind": "route"},
+    }
     for miner in "ab"
     for number in range(1000)
 ]

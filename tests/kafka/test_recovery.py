@@ -1,5 +1,7 @@
 """Faults, restarts with other settings, and state that must be refused."""
 
+import time
+
 import orjson
 import pytest
 from aiokafka import TopicPartition
@@ -68,7 +70,8 @@ def test_old_records_are_deleted_and_lost_ones_are_refused(service, fleet, lost)
     worker = kafka.start("worker")
     kafka.run("replay", fleet[1], "--to-kafka", "--speed", 1000)
     kafka.all_events(len(replayed(fleet[0], kafka.config)))
-    kafka.wait_for(lambda: len(kafka.records(kafka.topics.panes)) > 1)
+    mined_ms = 1000 * time.time()  # two panes that say "idle" follow, which no snapshot has taken in
+    kafka.wait_for(lambda: sum(pane.timestamp > mined_ms for pane in kafka.records(kafka.topics.panes)) > 1)
     worker.terminate()
     assert worker.wait(30) == 0
     records = kafka.records(topic := getattr(kafka.topics, lost))
