@@ -1,6 +1,8 @@
 """The worker's points for each CPU-second on a real broker, beside peers that only decode the same topic.
 
-The worker is timed once its window is full, from one closed slide to a later one. Its time includes its commits.
+Its time includes its commits. In a backlog the decoding runs ahead of the mining, so the work up to the window is timed
+over a whole log. A case with miners is timed once its window is full, from one mined slide to a later one, and is charged
+at that first rate for the points that had been decoded before.
 `python -m benchmarks.throughput [CASE…]`.
 """
 
@@ -8,6 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 from benchmarks.city import MINUTE_MS, bench, city, closed_ms, cpu_s, publish, tables
 from benchmarks.common import print_table, resident_mb, target
@@ -47,15 +50,33 @@ def peer_rate(peer, kafka, topic):
     return median(float(rate) for rate, _ in runs), max(float(peak_mb) for _, peak_mb in runs)
 
 
-def worker_rate(kafka, simulation, from_minute, to_minute):
-    """Points for each CPU-second, and the peak memory."""
-    scenario, worker, marks = simulation.scenario, kafka.start("worker"), []
-    for minute in (from_minute, to_minute):
-        wanted_ms = scenario.start_ms + minute * MINUTE_MS
-        end_ms = kafka.wait_for(lambda wanted_ms=wanted_ms: (now_ms := closed_ms(worker)) >= wanted_ms and now_ms, 1800)
-        marks.append((end_ms, cpu_s(worker)))
-    points = (marks[1][0] - marks[0][0]) / scenario.interval_ms * scenario.vehicles
-    return points / (marks[1][1] - marks[0][1]), resident_mb(worker, peak=True)
+class Mark(NamedTuple):
+    mined_ms: int
+    decoded: float
+    cpu_s: float
+
+
+def mark_at(kafka, worker, wanted_ms):
+    mined_ms = kafka.wait_for(lambda: (now_ms := closed_ms(worker)) >= wanted_ms and now_ms, 1800)
+    return Mark(mined_ms, sum(worker.metric("points_total")), cpu_s(worker))
+
+
+def window_rate(kafka, simulation):
+    """Points for each CPU-second from the first slide to the last, and the peak memory."""
+    scenario, worker = simulation.scenario, kafka.start("worker")
+    first = mark_at(kafka, worker, scenario.start_ms + MINUTE_MS)
+    last = mark_at(kafka, worker, scenario.end_ms - MINUTE_MS)
+    return (last.decoded - first.decoded) / (last.cpu_s - first.cpu_s), resident_mb(worker, peak=True)
+
+
+def mining_rate(kafka, simulation, decoding_rate):
+    """The same while the window is full."""
+    scenario, worker = simulation.scenario, kafka.start("worker")
+    first = mark_at(kafka, worker, scenario.start_ms + FROM_MINUTE * MINUTE_MS)
+    last = mark_at(kafka, worker, scenario.end_ms - MINUTE_MS)
+    points = (last.mined_ms - first.mined_ms) / scenario.interval_ms * scenario.vehicles
+    decoded_before = points - (last.decoded - first.decoded)
+    return points / (last.cpu_s - first.cpu_s + decoded_before / decoding_rate), resident_mb(worker, peak=True)
 
 
 def warm_up(stand):
@@ -71,7 +92,7 @@ def main(cases):
     rows, peers, topics = [], {}, {}
     with bench() as stand:
         warm_up(stand)
-        for case in cases or CASES:
+        for case in dict.fromkeys(["window", *(cases or CASES)]):
             vehicles, interval_s, miners, goal = CASES[case]
             trip_ids = case.endswith("trips")  # without them, only a stay of 15 minutes ends a trip
             minutes = 76 if "route" in miners else 100
@@ -82,13 +103,16 @@ def main(cases):
             with stand.service(simulation, tables(miners) + f'[sources.city]\ntopic = "{topic}"\n') as kafka:
                 if topics.setdefault(topic, case) == case:
                     publish(kafka, simulation.batches(), topic)
-                if not peers and simulation.count > 2_000_000:
+                if case == "window":
                     peers = {peer: peer_rate(peer, kafka, topic) for peer in PEERS}
-                rate, peak_mb = worker_rate(kafka, simulation, FROM_MINUTE, minutes - (3 if "route" in miners else 8))
+                    rate, peak_mb = window_rate(kafka, simulation)
+                    decoding_rate = rate
+                else:
+                    rate, peak_mb = mining_rate(kafka, simulation, decoding_rate)
             work = " + ".join(miners).replace("nothing", "up to the window")
             title = f"{vehicles:,} vehicles every {interval_s} s, {work}" + ", with trip ids" * trip_ids
             rows.append((title, rate, peak_mb))
-            if goal and peers:
+            if goal:
                 target(f"Worker, {title}: against {PEERS[goal[0]][0]}", rate / peers[goal[0]][0], at_least=goal[1])
     rows += [(f"{PEERS[peer][0]}, decoding only", *figures) for peer, figures in peers.items()]
     table = [
