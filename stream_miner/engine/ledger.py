@@ -76,13 +76,12 @@ class Ledger:
         standing.update(changes.patterns)
         truncated = len(standing) > max_patterns
         if self._in_step and not truncated:
-            gone, candidates = changes.ended.keys() & self.reported.keys(), set(changes.patterns)
+            gone = changes.ended.keys() & self.reported.keys()
+            candidates = set(changes.patterns)
         else:
             kept = set(heapq.nsmallest(max_patterns, standing, key=lambda key: (-standing[key].rank, key)))
-            gone, candidates = (
-                self.reported.keys() - kept,
-                (kept - self.reported.keys()) | (kept & changes.patterns.keys()),
-            )
+            gone = self.reported.keys() - (kept - changes.ended.keys())
+            candidates = (kept - self.reported.keys()) | (kept & changes.patterns.keys())
         self._in_step = not truncated
         events = []
         for key in sorted(gone):

@@ -14,7 +14,7 @@ from stream_miner.config.tessellation import SpaceSpec
 from stream_miner.miners.advice import Advice
 from stream_miner.miners.look import Look
 from stream_miner.model.events import Event
-from stream_miner.model.patterns import Json
+from stream_miner.model.patterns import Json, Supporter
 
 if TYPE_CHECKING:
     from stream_miner.arrays import Records
@@ -48,6 +48,10 @@ class Family[Settings: MinerSettings](ABC):
     """Whether a change of geometry has the reason `redrawn`."""
     columns: Sequence[str] = ()
     """The properties that come first in a table, after those that every kind has."""
+    phase: str | None = None
+    """A property whose every change starts a new episode, for patterns that stand for good."""
+    peak: str | None = None
+    """The property whose highest value is an episode's peak. By default it is the look's weight."""
     noun = "pattern"
     """What the summary of a run counts."""
     look = Look()
@@ -66,6 +70,10 @@ class Family[Settings: MinerSettings](ABC):
     def is_same(self, before: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
         """Whether a pattern's properties are so alike that no event is due."""
         return before == now
+
+    def supporters(self, miner: Any, key: str, pattern: Json) -> Sequence[Supporter]:
+        """Those of a pattern that one of its miners has just found in a whole log."""
+        return ()
 
     def order(self, pattern: Json) -> tuple[float, ...]:
         """A key that sorts one miner's patterns, the best first."""

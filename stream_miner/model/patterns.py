@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 type Json = dict[str, Any]
 
@@ -37,9 +37,23 @@ class Ending:
     replaced_by: str | None = None
 
 
+class Supporter(NamedTuple):
+    """One of the trips, objects or days that make up a pattern."""
+
+    member: str
+    """Its name: an object's id, `OBJECT@START` for a trip, or `OBJECT@DATE` for a day."""
+    object: str
+    start_ms: int | None = None
+    end_ms: int | None = None
+    """When it took part, if that is known. The start also tells which of the object's trips it was on."""
+
+
 @dataclass
 class Changes:
-    """By pattern key. A miner may list a pattern that turns out not to have changed."""
+    """By pattern key. A miner may list a pattern that turns out not to have changed.
+
+    A key that is both `ended` and among the `patterns` ends, and appears again as a new episode.
+    """
 
     patterns: dict[str, Pattern] = field(default_factory=dict)
     ended: dict[str, Ending] = field(default_factory=dict)

@@ -29,7 +29,18 @@ CUT_TO_FIT = Field(max_length=MAX_LIST)
 
 Change = Literal["appeared", "changed", "ended"]
 Why = Literal[
-    "expiry", "redrawn", "below_threshold", "inactive", "replaced", "truncated", "overloaded", "miner_removed"
+    "expiry",
+    "redrawn",
+    "below_threshold",
+    "inactive",
+    "replaced",
+    "parted",
+    "stopped",
+    "silent",
+    "trip_ended",
+    "truncated",
+    "overloaded",
+    "miner_removed",
 ]
 
 
