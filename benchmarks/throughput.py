@@ -1,8 +1,8 @@
 """The worker's points for each CPU-second on a real broker, beside peers that only decode the same topic.
 
 Its time includes its commits. In a backlog the decoding runs ahead of the mining, so the work up to the window is timed
-over a whole log. A case with miners is timed once its window is full, from one mined slide to a later one, and is charged
-at that first rate for the points that had been decoded before.
+over a whole log. A case with miners is timed once its window is full, from one mined slide to a later one, and is
+charged at that first rate for the points that had been decoded before.
 `python -m benchmarks.throughput [CASE…]`.
 """
 

@@ -54,7 +54,7 @@ class SlowMiner:
 
     def groups(self, fixes, end_ms=None):
         """Every group of one window, as {members: tiles}. `end_ms` is None for a whole log."""
-        tiles = self.near_tiles(fixes) if self.near else self.cell_tiles(fixes)
+        tiles = self.tiles(fixes)
         members = sorted({fix.member for fix in fixes})
         closed = set()
         for inside in tiles.values():
@@ -66,6 +66,9 @@ class SlowMiner:
             if large and any(self.is_core(part, end_ms) for part in self.parts(shared)):
                 found[tuple(sorted(group))] = shared
         return found
+
+    def tiles(self, fixes):
+        return self.near_tiles(fixes) if self.near else self.cell_tiles(fixes)
 
     def bin_of(self, time_ms):
         bins = self.settings.time
@@ -103,7 +106,8 @@ class SlowMiner:
                     found |= {(cell, self.bin_of(moment_ms)) for moment_ms in moments_ms}
         return found
 
-    def near_tiles(self, fixes):
+    def positions(self, fixes):
+        """For each bin, where each member is at its start, and with what features."""
         size_ms, at = self.settings.time.size_ms, defaultdict(dict)
         for fix in fixes:
             if fix.time_ms % size_ms == 0:
@@ -113,7 +117,10 @@ class SlowMiner:
             for number in range(a.time_ms // size_ms + 1, (b.time_ms - 1) // size_ms + 1):
                 gone_m = length_m * (number * size_ms - a.time_ms) / (b.time_ms - a.time_ms)
                 at[number][a.member] = GEOD.fwd(a.lon, a.lat, bearing, gone_m)[:2], a.features
-        tiles = {}
+        return at
+
+    def near_tiles(self, fixes):
+        size_ms, at, tiles = self.settings.time.size_ms, self.positions(fixes), {}
         for number, now in list(at.items()):
             moving = {
                 member: (position, features)
@@ -148,8 +155,10 @@ class SlowMiner:
         if self.settings.kind == "flow":
             one, two = self.space.shape(a[0]), self.space.shape(b[0])
             return any(one.distance(translate(two, turn)) < 1e-11 for turn in (-360, 0, 360))
-        bins = self.settings.time
-        return abs(a[1] - b[1]) in (0, 1, bins.period_ms // bins.size_ms - 1)
+        bins, apart = self.settings.time, abs(a[1] - b[1])
+        if bins.period_ms:
+            apart = min(apart, bins.period_ms // bins.size_ms - apart)
+        return (apart - 1) * bins.size_ms <= self.settings.max_gap_ms
 
     def is_core(self, tiles, end_ms):
         settings, bins = self.settings, {tile[1] for tile in tiles}

@@ -85,8 +85,8 @@ def route_cases(draw):
 
 
 @st.composite
-def group_cases(draw):
-    kind = draw(st.sampled_from(["colocation", "flow", "swarm", "convoy", "convoy"]))
+def group_cases(draw, kinds=("colocation", "flow", "swarm", "convoy", "convoy"), gaps=("0s", "0s", "1min", "3min")):
+    kind = draw(st.sampled_from(kinds))
     miner = {
         "kind": kind,
         "space": draw(st.sampled_from(["grid:200m", "grid:500m", *["near:200m"] * 2 * (kind in ("swarm", "convoy"))])),
@@ -106,6 +106,8 @@ def group_cases(draw):
         miner["min_bins"] = draw(st.integers(1, 3))
         if kind == "convoy" and "daily" not in miner["time"]:
             miner["active_within"] = draw(st.sampled_from(["1s", "10min"]))
+        if kind == "convoy":
+            miner["max_gap"] = draw(st.sampled_from(gaps))
     window = {"size": draw(st.sampled_from(["210s", "7min"])), "slide": "1min"}
     return Case(draw(st.integers(0, 10**6)), draw(st.sampled_from([PORTO, (-17.0, 179.9995)])), window, miner)
 

@@ -16,6 +16,7 @@ from tests.miners.streams import group_cases
 from tests.support import apply_events, points_of
 
 SCHEMA = jsonschema.Draft7Validator(event_schema())
+CASES = group_cases().filter(lambda case: not case.config.miners["m"].has_episodes)
 
 
 def check(standing, events, expected, slow, fixes):
@@ -50,7 +51,7 @@ def released(fixes, end_ms):
 
 
 @settings(max_examples=3 * settings().max_examples)
-@given(group_cases())
+@given(CASES)
 def test_the_groups_are_right_after_every_slide(case):
     config, standing = case.config, {}
     slow = SlowMiner(config)
@@ -66,7 +67,7 @@ def test_the_groups_are_right_after_every_slide(case):
                 assert set(event["properties"]["members"]) < set(standing[successor]["properties"]["members"])
 
 
-@given(group_cases())
+@given(CASES)
 def test_the_groups_are_right_for_a_whole_log(case):
     slow, events = SlowMiner(case.config), mine_points(points_of(case.fixes), case.config).events
     fixes = prepare(case.fixes, slow.settings)

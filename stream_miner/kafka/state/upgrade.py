@@ -221,4 +221,6 @@ def _memory(old: Json) -> Json:
     miners = old["miners"]
     if old["kind"] == "route":  # a route's key was always the hash of its coordinates
         miners = {split: [[*route, None] for route in routes] for split, routes in miners.items()}
+    if old["kind"] in ("colocation", "flow", "swarm", "convoy"):
+        miners = {split: {"floor": floor, "episodes": []} for split, floor in miners.items()}
     return {**old, "settings": json.dumps(settings), "flags": {}, "miners": miners}

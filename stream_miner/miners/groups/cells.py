@@ -12,6 +12,7 @@ from stream_miner.miners.groups.tiles import News, define_tiles
 from stream_miner.miners.key_numbers import KeyNumbers
 from stream_miner.miners.members import member_keys
 from stream_miner.model.points import Fixes
+from stream_miner.model.properties import Why
 from stream_miner.model.texts import Texts, text_keys
 from stream_miner.spaces.interface import Space
 from stream_miner.track.legs import legs_of
@@ -42,6 +43,10 @@ class CellTiler:
         witnesses = Witnesses(*map(np.concatenate, zip(*self._witnesses, strict=True)))
         self._witnesses = [NO_WITNESSES]
         return News(witnesses, *np.zeros((2, len(self._tiles)), np.bool_))
+
+    def parting(self, members: Ints, number: int) -> Why:
+        latest_ms = self._members.records["time_ms"][self._members.number(members)[0]]
+        return "trip_ended" if latest_ms.min() < number * self._bins.size_ms else "parted"
 
     def _witness(self, fixes: Fixes, labels: Texts, rows: Ints, cells: Ints, bins: Ints) -> None:
         features = text_keys(labels)[rows] if self._settings.features else np.ones(len(rows), np.int64)

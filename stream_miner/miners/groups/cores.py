@@ -1,7 +1,8 @@
 """Whether a closed set has a core, and so is a group of its kind.
 
 A core is a connected part of the set's tiles that reaches `min_tiles`, `min_places` and `min_bins`. A flow's tiles are
-connected through cells that touch, and a convoy's through equal or consecutive bins. For the other kinds all are.
+connected through cells that touch, and a convoy's through bins with no more than `max_gap` between them. For the other
+kinds all are.
 """
 
 from collections.abc import Callable
@@ -25,6 +26,8 @@ class CoreRules(NamedTuple):
     min_tiles: int
     min_places: int
     min_bins: int
+    gap: int
+    """How many bins may be missing between two that are connected."""
 
 
 class Cores(NamedTuple):
@@ -84,7 +87,7 @@ def _connect(own: Records, tiles: Records, space: tuple[Ints, Lists, Ints], rule
         for step in range(1, len(own)):
             other = at + step - (len(own) if at + step >= len(own) else 0)
             ahead = tiles[own[other]]["bin"] - one["bin"] + (rules.cycle if other < at else 0)
-            if ahead > 1 or (other < at and not rules.cycle):
+            if ahead > 1 + rules.gap or (other < at and not rules.cycle):
                 break
             if (rules.by_bins or marks[places[own[other]]] == place) and _alike(one, tiles[own[other]]):
                 parents[_root(parents, other)] = _root(parents, at)

@@ -9,11 +9,12 @@ from stream_miner.arrays import Floats, Ints, Records
 from stream_miner.jit.decorators import kernel
 from stream_miner.miners.geometry import Position, line_geometry
 from stream_miner.miners.groups.bins import TimeBins
-from stream_miner.miners.groups.properties import Tile
+from stream_miner.miners.groups.properties import GroupProperties, Tile
 from stream_miner.miners.groups.settings import GroupSettings
 from stream_miner.miners.groups.tiles import Features
 from stream_miner.model.patterns import Json
 from stream_miner.model.texts import Texts
+from stream_miner.model.window import format_time
 from stream_miner.spaces.interface import Space
 
 
@@ -26,6 +27,22 @@ class Describer:
         self._tile = lru_cache(maxsize=1 << 16)(self._describe_tile)
         self._outline = lru_cache(maxsize=1 << 14)(self._draw_cells)
         self._centre = lru_cache(maxsize=1 << 16)(space.centre) if space else None
+
+    def properties(
+        self, names: list[str], tiles: list[Tile], first_ms: int, last_ms: int, started_ms: int
+    ) -> GroupProperties:
+        properties: GroupProperties = {
+            "members": sorted(names),
+            "member_count": len(names),
+            "support": len(tiles),
+            "tiles": tiles,
+            "first_seen": format_time(first_ms),
+            "last_seen": format_time(last_ms),
+        }
+        if self._kind == "convoy" and self._bins.absolute:
+            properties["started"] = format_time(started_ms)
+            properties["duration_s"] = (last_ms - started_ms) // 1000
+        return properties
 
     def tiles(self, owners: Ints, tiles: Records, labels: Texts) -> list[Tile]:
         """The tiles of one group after another, each group's in order of bin, cell and features."""
@@ -73,8 +90,8 @@ class Describer:
 
 def _from_start(bins: Ints, cycle: int) -> Ints:
     """The bins counted from the core's start, which is not the lowest of them if it wraps round midnight."""
-    present = set(bins.tolist())
-    first: int = min((number for number in present if (number - 1) % cycle not in present), default=0)
+    present = np.unique(bins)
+    first: int = present[np.argmax(np.diff(present, prepend=present[-1] - cycle))]  # after the longest gap
     return (bins - first) % cycle
 
 

@@ -34,11 +34,13 @@ class Groups(Family[GroupSettings]):
         apart=True,
         nouns={"colocation": "co-location"},
         titles=("{trip_count:#trip} through {support:#tile}", "{members,member_count:few}"),
-        hints=("{first_seen,last_seen:period}", "{tile_count:#tile}"),
+        hints=("{started,last_seen:period}", "{first_seen,last_seen:period}", "{tile_count:#tile}"),
         facts={
             "Members": "{member_count:count}",
             "Shared tiles": "{support:count}",
             "Seen": "{first_seen,last_seen:period}",
+            "Together": "{started,last_seen:period}",
+            "Lasted": "{duration_s:duration}",
         },
         badge="{kind:noun} of {member_count:count}",
         legend={"area": "The cells that a group shares", "path": "A group's way together", "spot": "Where a group met"},
@@ -72,11 +74,14 @@ class Groups(Family[GroupSettings]):
     def details(self, event: Event) -> str:
         group = event["properties"]
         more = f" and {group['member_count'] - 4:,} more" if group["member_count"] > 4 else ""
-        return f"{', '.join(group['members'][:4])}{more}, {group['first_seen']} to {group['last_seen']}"
+        start = group.get("started", group["first_seen"])
+        return f"{', '.join(group['members'][:4])}{more}, {start} to {group['last_seen']}"
 
     def for_map(self, pattern: Json, settings: GroupSettings | None, resources: Resources) -> Json:
         """Trips have long names, which make no title. So the title counts them and the tiles, and the hint does not."""
         group = {name: value for name, value in pattern.items() if name != "tiles"}
+        if "started" in group:
+            del group["first_seen"]
         group["members"] = group["members"][:_MOST_MEMBERS_ON_MAP]
         if any(map(_TRIP_START.search, group["members"][:1])):
             return group | {"trip_count": group["member_count"]}

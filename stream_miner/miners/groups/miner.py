@@ -15,22 +15,28 @@ from stream_miner.miners.groups.bins import TimeBins
 from stream_miner.miners.groups.cells import CellTiler
 from stream_miner.miners.groups.cores import NO_CORE, CoreRules, Cores, find_cores
 from stream_miner.miners.groups.description import Describer
+from stream_miner.miners.groups.episodes import Moment, Rules
 from stream_miner.miners.groups.near import NearTiler
 from stream_miner.miners.groups.relation import Relation
-from stream_miner.miners.groups.reported_groups import ReportedGroups, State
+from stream_miner.miners.groups.reported_convoys import ReportedConvoys
+from stream_miner.miners.groups.reported_groups import ReportedGroups
 from stream_miner.miners.groups.settings import GroupSettings
 from stream_miner.miners.groups.shortlist import Overloaded, Shortlist
+from stream_miner.miners.groups.state import State
 from stream_miner.miners.groups.tiles import MEMBER, TILE, Features, News, Tiler
 from stream_miner.miners.key_numbers import KeyNumbers
 from stream_miner.miners.members import member_keys, member_names, with_members
-from stream_miner.model.patterns import Changes
-from stream_miner.model.points import NO_FIXES, Fixes
+from stream_miner.model.patterns import Changes, Pattern
+from stream_miner.model.points import NEVER_MS, NO_FIXES, Fixes
 from stream_miner.model.window import Window
 from stream_miner.spaces import make_space
 from stream_miner.track.legs import LastFixes
 
 _RETRY_EVERY_MS = 600_000
 """After a search that ran out of steps. One in every slide could hold up the whole stream."""
+
+_FEWEST_CANDIDATES = 10_000
+"""Episodes are looked for among at least this many of the largest groups, since many groups are covered by others."""
 
 
 class GroupMiner:
@@ -48,16 +54,23 @@ class GroupMiner:
         self._touching = lru_cache(maxsize=1 << 16)(space.neighbours if space else lambda _: [])
         min_bins = max(settings.min_bins, settings.min_tiles if near else 1) if timed else 1
         connected = (settings.kind == "flow", settings.kind == "convoy", bins.cycle)
-        self._rules = CoreRules(*connected, settings.min_tiles, 1 if near else settings.min_places, min_bins)
+        min_places = 1 if near else settings.min_places
+        self._rules = CoreRules(*connected, settings.min_tiles, min_places, min_bins, settings.gap_bins)
         self._features = Features(settings)
         self._last = LastFixes(NO_FIXES)
         self._relation = Relation()
         min_tiles = max(self._rules.min_tiles, self._rules.min_places, min_bins)
         cure = "shorten the `near` distance in `space`" if near else "raise `min_members`, or use a finer `space`"
-        self._shortlist = Shortlist(min_tiles, settings.max_patterns, lambda *sets: self._cores(*sets).last_bins, cure)
-        self._reported = ReportedGroups(Describer(settings, space, bins), bins, self._cores)
+        self._most = max(settings.max_patterns, _FEWEST_CANDIDATES if settings.has_episodes else 0)
+        self._shortlist = Shortlist(min_tiles, self._most, lambda *sets: self._cores(*sets).last_bins, cure)
+        describer = Describer(settings, space, bins)
+        self._reported = ReportedGroups(describer, bins, self._cores)
+        rules = Rules(bins.size_ms, settings.gap_bins, min_tiles, setup.gap_ms)
+        self._convoys = ReportedConvoys(describer, rules, self._tiler, self._cores) if settings.has_episodes else None
+        self._setup = setup
+        self.found: dict[str, Pattern] = {}
+        """What the last `mine` listed."""
         self._window = Window(0, 0)
-        self._slide_ms = setup.slide_ms
         self._lacking = 0
 
     def slide(self, entered: Fixes, window: Window) -> None:
@@ -66,6 +79,7 @@ class GroupMiner:
         fixes, new = self._last.before(with_members(entered, kind, window.start_ms), window.start_ms)
         numbers, first = self._members.number(member_keys(fixes.rows, kind)[new])
         self._members.texts[len(self._members) - len(first) :] = member_names(fixes, new[first], kind)
+        self._members.records["object"][numbers] = fixes.rows["object"][new]
         np.maximum.at(self._members.records["time_ms"], numbers, fixes.points.time_ms[new])
         labels = self._features.labels(fixes.points)
         self._lacking = int(np.count_nonzero(labels[new] == "")) if self._settings.features else 0
@@ -73,10 +87,11 @@ class GroupMiner:
 
     def mine(self) -> Changes:
         news, changed = self._settle()
-        if self._window.end_ms % _RETRY_EVERY_MS < self._slide_ms:
+        if self._window.end_ms % _RETRY_EVERY_MS < self._setup.slide_ms:
             self._shortlist.allow_retry()
         self._shortlist.update(self._relation, self._keys(), changed, self._floors()[0])
         changes = self._report(news)
+        self.found = changes.patterns
         self._forget_the_empty()
         return changes
 
@@ -84,12 +99,16 @@ class GroupMiner:
         return {}
 
     def memory(self) -> Any:
-        return self._shortlist.memory()
+        return {"floor": self._shortlist.memory(), "episodes": self._convoys.memory() if self._convoys else []}
 
     def recall(self, memory: Any) -> None:
+        if self._convoys:
+            self._members.number(self._convoys.recall(memory["episodes"]))
         news, _ = self._settle()
-        self._shortlist.recall(self._relation, self._keys(), memory)
-        if memory > 0:
+        self._shortlist.recall(self._relation, self._keys(), memory["floor"])
+        if self._convoys:
+            self._convoys.resume(self._state(news))
+        elif memory["floor"] > 0:
             self._report(news)
         self._reported.list_all = True
 
@@ -101,26 +120,52 @@ class GroupMiner:
 
     def _report(self, news: News) -> Changes:
         floor, min_members = self._floors()
-        first_bin = NO_CORE + 1
+        first_active = first_new = NO_CORE + 1
         if self._must_be_active:
-            within_ms = max(self._settings.active_within_ms, 2 * self._bins.size_ms)
-            first_bin = -(-(self._window.end_ms - within_ms) // self._bins.size_ms) - 1
+            first_active, first_new = self._first_bins()
         try:
             if news.problem:
                 raise Overloaded(news.problem)
-            rows = self._shortlist.groups(self._relation, self._keys(), floor, min_members, first_bin)
+            rows = self._shortlist.groups(self._relation, self._keys(), floor, min_members, first_new)
         except Overloaded as problem:
-            changes = self._reported.end_all("overloaded")
+            changes = (self._convoys or self._reported).end_all("overloaded")
             changes.summary = {"overloaded": True, "advice": str(problem)}
         else:
-            state = State(self._relation, self._members, self._tiles, self._shortlist.closed, news.from_expiry)
-            changes = self._reported.update(state, rows[: self._settings.max_patterns], min_members, first_bin)
-            changes.summary = {"truncated": len(rows) > self._settings.max_patterns}
+            state, best = self._state(news), rows[: self._most]
+            if not self._convoys:
+                changes = self._reported.update(state, best, min_members, first_active)
+            elif self._setup.live:
+                now = Moment(self._window.end_ms, self._heard_ms(), first_active, first_new)
+                changes = self._convoys.update(state, best, now)
+            else:
+                changes = self._convoys.whole(state, best)
+            changes.summary = {"truncated": True} if len(rows) > self._most else {}
         if self._settings.space.layer and self._present().any() and not len(self._relation.by_member.items):
             changes.summary["advice"] = "no point is in a tile; check that the layer covers the data"
         if self._settings.features:
             changes.summary["missing_features"] = self._lacking
         return changes
+
+    def _first_bins(self) -> tuple[int, int]:
+        """The earliest that is within `active_within`, and the earliest that can be news in this slide."""
+        size_ms, end_ms = self._bins.size_ms, self._window.end_ms
+        within_ms = max(self._settings.active_within_ms, 2 * size_ms)
+        first_active = -(-(end_ms - within_ms) // size_ms) - 1
+        if not self._convoys:
+            return first_active, first_active
+        first_open = (end_ms - self._setup.slide_ms - self._setup.gap_ms) // size_ms - self._rules.gap - 1
+        return first_active, min(first_active, first_open)
+
+    def _heard_ms(self) -> dict[int, int]:
+        """When each member's object last reported."""
+        members, last = self._members.records, self._last.fixes.rows
+        rows = np.searchsorted(last["object"], members["object"])
+        is_known = np.append(last["object"], 0)[rows] == members["object"]
+        times_ms = np.where(is_known, np.append(last["time_ms"], NEVER_MS)[rows], NEVER_MS)
+        return dict(zip(members["key"].tolist(), times_ms.tolist(), strict=True))
+
+    def _state(self, news: News) -> State:
+        return State(self._relation, self._members, self._tiles, self._shortlist.closed, news.from_expiry)
 
     def _floors(self) -> tuple[int, int]:
         """The fewest members to search for, and `min_members`."""

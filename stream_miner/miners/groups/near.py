@@ -19,6 +19,7 @@ from stream_miner.miners.key_numbers import KeyNumbers
 from stream_miner.miners.members import member_keys
 from stream_miner.model.geodesy import XYZ, between, distance_m, geographic
 from stream_miner.model.points import FOREVER_MS, Fixes
+from stream_miner.model.properties import Why
 from stream_miner.model.texts import Texts, text_keys
 from stream_miner.track.legs import joined_rows
 
@@ -118,6 +119,15 @@ class NearTiler:
         elif any(known.crowded for known in self._bins.values()):
             problem = f"one bin has over {MOST_MEMBERSHIPS:,} memberships; {_CURE}"
         return News(witnesses, gone, from_expiry, problem)
+
+    def parting(self, members: Ints, number: int) -> Why | None:
+        positions = self._bins.get(number, _Bin()).positions
+        rows = np.searchsorted(positions["member"], members)
+        if rows.max() == len(positions) or (positions["member"][rows] != members).any():
+            return "trip_ended"
+        near, _ = neighbours(positions.take(rows), self._settings.space.size)
+        sets, _ = (chains if self._settings.chain else cliques)(near, len(members))
+        return None if len(sets.items) and positions["feature"][rows].all() else "parted"
 
     def _make_tiles(self, number: int) -> tuple[Ints, Ints, Records, Texts, Records] | None:
         """Their keys, sizes, centres and labels, and their members' keys."""

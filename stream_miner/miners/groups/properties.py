@@ -1,6 +1,6 @@
 """What an event says about a group."""
 
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, NotRequired, TypedDict
 
 from stream_miner.model.properties import CUT_TO_FIT, Count, Time, doc
 
@@ -20,3 +20,5 @@ class GroupProperties(TypedDict):
         Time, doc("The start of its core's first bin; without absolute bins, the earliest latest visit.")
     ]
     last_seen: Annotated[Time, doc("The start of its core's last bin; without absolute bins, the latest visit.")]
+    started: Annotated[NotRequired[Time], doc("The start of a convoy's first bin, which may be before the window.")]
+    duration_s: Annotated[NotRequired[Count], doc("From `started` to `last_seen`.")]

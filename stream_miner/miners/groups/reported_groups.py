@@ -6,27 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.arrays import Flags, Ints, Records
+from stream_miner.arrays import Ints, Records
 from stream_miner.jit.decorators import kernel
 from stream_miner.miners.groups.bins import TimeBins
-from stream_miner.miners.groups.closed import ClosedSets
 from stream_miner.miners.groups.cores import NO_CORE, Cores
 from stream_miner.miners.groups.description import Describer
-from stream_miner.miners.groups.properties import GroupProperties
-from stream_miner.miners.groups.relation import Lists, Relation, common_items, part
-from stream_miner.miners.key_numbers import KeyNumbers
+from stream_miner.miners.groups.relation import Lists, part
+from stream_miner.miners.groups.state import State, closure_keys, common_members, common_tiles
 from stream_miner.model.patterns import Changes, Ending, Pattern, number_key
-from stream_miner.model.window import format_time
-
-
-class State(NamedTuple):
-    """The window after a slide."""
-
-    relation: Relation
-    members: KeyNumbers
-    tiles: KeyNumbers
-    closed: ClosedSets
-    from_expiry: Flags
 
 
 class _Group(NamedTuple):
@@ -78,7 +65,7 @@ class ReportedGroups:
         relation = state.relation
         patterns = {}
         tiles = Lists(np.concatenate(([0], np.cumsum(sets["tiles"]))), numbers)
-        members = _common_members(relation.by_tile, tiles, int(sets["members"].sum()))
+        members = common_members(relation.by_tile, tiles, int(sets["members"].sum()))
         records = state.tiles.records.take(numbers)
         owners = np.repeat(np.arange(len(sets)), sets["tiles"])
         inside = np.flatnonzero(self._cores(np.ascontiguousarray(sets["tiles"]), numbers).inside)
@@ -108,25 +95,18 @@ class ReportedGroups:
                 or (before.signature == signature or last_ms > before.seen_ms[1])
                 or not set(before.tiles.tolist()).issuperset(tile_keys[own][from_entry[own]].tolist())
             )
-            properties: GroupProperties = {
-                "members": sorted(names[own_members]),
-                "member_count": (count := own_members.stop - own_members.start),
-                "support": own.stop - own.start,
-                "tiles": listed[own],
-                "first_seen": format_time(first_ms),
-                "last_seen": format_time(last_ms),
-            }
-            patterns[number_key(key)] = Pattern(count, geometry, properties, entered)
+            properties = self._describer.properties(names[own_members], listed[own], first_ms, last_ms, first_ms)
+            patterns[number_key(key)] = Pattern(properties["member_count"], geometry, properties, entered)
         return patterns
 
     def _explain(self, state: State, gone: list[_Group], min_members: int, first_bin: int) -> list[Ending]:
         """Why each ended, by the tiles that its members share now and by who else is in all of those."""
         sizes = [len(group.members) for group in gone]
         numbers, _ = state.members.number(np.concatenate([group.members for group in gone]))
-        tiles = _common_tiles(state.relation.by_member, Lists(np.cumsum([0, *sizes]), numbers), len(state.tiles))
+        tiles = common_tiles(state.relation.by_member, Lists(np.cumsum([0, *sizes]), numbers), len(state.tiles))
         last_bins = self._cores(np.diff(tiles.starts), tiles.items).last_bins.tolist()
         member_keys = np.ascontiguousarray(state.members.records["key"])
-        closures = _closure_keys(state.relation.by_tile, tiles, member_keys).tolist()
+        closures = closure_keys(state.relation.by_tile, tiles, member_keys).tolist()
         endings = []
         for size, last_bin, closure in zip(sizes, last_bins, closures, strict=True):
             if last_bin != NO_CORE and closure in self._groups:
@@ -136,49 +116,6 @@ class ReportedGroups:
             else:
                 endings.append(Ending("inactive" if last_bin < first_bin else "truncated"))
         return endings
-
-
-@kernel
-def _common_members(by_tile: Lists, tiles: Lists, total: int) -> Lists:
-    starts, items = np.zeros(len(tiles.starts), np.int64), np.empty(total + len(by_tile.items), np.int32)
-    for at in range(len(starts) - 1):
-        own = tiles.items[part(tiles, at)]
-        starts[at + 1] = starts[at] + common_items(by_tile, own, items[starts[at] :])
-    return Lists(starts, items)
-
-
-@kernel
-def _closure_keys(by_tile: Lists, tiles: Lists, keys: Ints) -> Ints:
-    found = np.zeros(len(tiles.starts) - 1, np.int64)
-    members = np.empty(len(keys), np.int32)
-    for at in range(len(found)):
-        own = tiles.items[part(tiles, at)]
-        for member in members[: common_items(by_tile, own, members) if len(own) else 0]:
-            found[at] += keys[member]
-    return found
-
-
-@kernel
-def _common_tiles(by_member: Lists, members: Lists, tile_count: int) -> Lists:
-    starts = np.zeros(len(members.starts), np.int64)
-    counts = np.zeros(tile_count, np.int64)
-    room = 0
-    for first in members.items[members.starts[:-1]]:
-        room += by_member.starts[first + 1] - by_member.starts[first]
-    items = np.empty(room, np.int32)
-    found = 0
-    for at in range(len(starts) - 1):
-        own = members.items[part(members, at)]
-        for place in range(len(own)):
-            for tile in by_member.items[part(by_member, own[place])]:
-                counts[tile] += counts[tile] == place
-        for tile in by_member.items[part(by_member, own[0])]:
-            if counts[tile] == len(own):
-                items[found] = tile
-                found += 1
-            counts[tile] = 0
-        starts[at + 1] = found
-    return Lists(starts, items[:found])
 
 
 @kernel

@@ -33,8 +33,21 @@ class GroupSettings(MinerSettings):
     min_places: int = Field(3, ge=1, le=10**9)
     min_bins: int = Field(3, ge=1, le=10**9)
     active_within_ms: Duration = key("active_within", "10min", le=3660 * 86_400_000)
+    max_gap_ms: Duration = key("max_gap", "3min", le=3660 * 86_400_000)
     min_speed_mps: Speed = key("min_speed", "2km/h")
     chain: bool = False
+
+    @property
+    def gap_bins(self) -> int:
+        """How many missing bins a convoy bridges. Unless `max_gap` is set, they are no longer than `active_within`."""
+        if self.kind != "convoy" or self.time is None:
+            return 0
+        is_set = "max_gap_ms" in self.model_fields_set
+        return (self.max_gap_ms if is_set else min(self.max_gap_ms, self.active_within_ms)) // self.time.size_ms
+
+    @property
+    def has_episodes(self) -> bool:
+        return self.kind == "convoy" and self.max_gap_ms > 0 and self.time is not None and not self.time.period_ms
 
     @property
     def attributes(self) -> set[str]:
@@ -70,6 +83,7 @@ class GroupSettings(MinerSettings):
             "`chain` and `min_speed` apply only to `near`": not near and {"chain", "min_speed_mps"} & given,
             "`active_within` applies only to a convoy with absolute bins": "active_within_ms" in given
             and not (absolute and self.kind == "convoy"),
+            "`max_gap` applies only to a convoy": "max_gap_ms" in given and self.kind != "convoy",
             "the day or week has fewer bins than `min_bins`": self.time
             and 0 < self.time.period_ms < self.min_bins * self.time.size_ms,
             "at most four `features` can be numeric": sum(not isinstance(item, str) for item in self.features) > 4,

@@ -14,6 +14,7 @@ from stream_miner.miners.groups.settings import GroupSettings
 from stream_miner.miners.key_numbers import KeyNumbers
 from stream_miner.model.patterns import Json
 from stream_miner.model.points import Fixes, Points
+from stream_miner.model.properties import Why
 from stream_miner.model.texts import Texts, text_key
 
 TILE = np.dtype(
@@ -22,7 +23,8 @@ TILE = np.dtype(
 """`nominal` is a hash of the nominal features, and `numeric` has 16 bits for each numeric one's bin.
 Only a `near` tile has a position."""
 
-MEMBER = np.dtype([("key", "i8"), ("time_ms", "i8")])
+MEMBER = np.dtype([("key", "i8"), ("object", "i8"), ("time_ms", "i8")])
+"""`time_ms` is that of its latest fix."""
 
 
 class News(NamedTuple):
@@ -40,6 +42,9 @@ class Tiler(Protocol):
         """`new` are the rows that entered; each other is an object's fix before them."""
 
     def news(self, oldest_ms: int) -> News: ...
+
+    def parting(self, members: Ints, number: int) -> Why | None:
+        """What keeps these members apart at the start of a bin in which they share no tile, if anything does."""
 
 
 class Features:
