@@ -19,7 +19,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from stream_miner.miners.groups.runs import Members, Party, Run
+from stream_miner.miners.groups.runs import Members, Party, Run, companions
 from stream_miner.miners.groups.state import State
 from stream_miner.miners.groups.tiles import Tiler
 from stream_miner.model.properties import Why
@@ -175,24 +175,10 @@ class Episodes:
             began_with_it = other.started - gap <= episode.started <= other.last + gap + 1
             if began_with_it and self._is_open(other.members, other.last, now):
                 return "held"
-        for companion, bins in self._companions(state, episode, run).items():
-            if len(bins) < self._rules.core and self._is_open([companion, *episode.members], max(bins), now):
+        for companion, last in companions(state, run, episode.started, gap, self._rules.core):
+            if companion not in episode.members and self._is_open([companion, *episode.members], last, now):
                 return "held"
         return "reported"
-
-    def _companions(self, state: State, episode: Episode, run: Run) -> dict[int, set[int]]:
-        """The other members that were with it from at most `max_gap` after its start, and in which bins."""
-        by_tile, keys = state.relation.by_tile, state.members.records["key"]
-        latest: dict[int, int] = {}
-        bins = defaultdict(set)
-        for tile, number in zip(run.tiles.tolist(), state.tiles.records["bin"][run.tiles].tolist(), strict=True):
-            inside = by_tile.items[by_tile.starts[tile] : by_tile.starts[tile + 1]]
-            if len(inside) > len(episode.members):
-                for other in set(keys[inside].tolist()) - episode.members:
-                    if number <= latest.get(other, episode.started - 1) + self._rules.gap + 1:
-                        latest[other] = number
-                        bins[other].add(number)
-        return bins
 
     def _run_of(self, episode: Episode, party: Party) -> Run | None:
         for run in party.runs:

@@ -1,7 +1,8 @@
 """The registration of groups."""
 
 import re
-from typing import TYPE_CHECKING
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
 
 from stream_miner.config import notation
 from stream_miner.config.resources import Resources
@@ -12,7 +13,7 @@ from stream_miner.miners.groups.properties import GroupProperties
 from stream_miner.miners.groups.settings import GroupSettings
 from stream_miner.miners.look import Look
 from stream_miner.model.events import Event
-from stream_miner.model.patterns import Json
+from stream_miner.model.patterns import Json, Supporter
 
 if TYPE_CHECKING:
     from stream_miner.miners.interface import Miner
@@ -51,6 +52,17 @@ class Groups(Family[GroupSettings]):
         from stream_miner.miners.groups.miner import GroupMiner
 
         return GroupMiner(settings, setup)
+
+    def supporters(self, miner: Any, key: str, pattern: Json) -> list[Supporter]:
+        """A convoy's members take part from its start to the end of its last bin. Other groups have no one period."""
+        period: list[int] = []
+        if "started" in pattern:
+            period = [
+                round(1000 * datetime.fromisoformat(pattern[name]).timestamp()) for name in ("started", "last_seen")
+            ]
+            period[1] += miner.settings.time.size_ms
+        is_object = miner.settings.member == "object"
+        return [Supporter(name, name if is_object else name.rpartition("@")[0], *period) for name in pattern["members"]]
 
     def advice(self, settings: GroupSettings) -> Advice:
         space, near = settings.space, settings.space.kind == "near"

@@ -26,7 +26,7 @@ from stream_miner.miners.groups.state import State
 from stream_miner.miners.groups.tiles import MEMBER, TILE, Features, News, Tiler
 from stream_miner.miners.key_numbers import KeyNumbers
 from stream_miner.miners.members import member_keys, member_names, with_members
-from stream_miner.model.patterns import Changes, Pattern
+from stream_miner.model.patterns import Changes
 from stream_miner.model.points import NEVER_MS, NO_FIXES, Fixes
 from stream_miner.model.window import Window
 from stream_miner.spaces import make_space
@@ -43,7 +43,7 @@ class GroupMiner:
     def __init__(self, settings: GroupSettings, setup: Setup) -> None:
         near = settings.space.kind == "near"
         timed = settings.time is not None
-        self._settings = settings
+        self.settings = settings
         self._bins = bins = TimeBins(settings.time, setup.resources.zone.key)
         self._must_be_active = setup.live and settings.kind == "convoy" and bins.absolute
         self._members, self._tiles = known = KeyNumbers(MEMBER), KeyNumbers(TILE)
@@ -68,13 +68,11 @@ class GroupMiner:
         rules = Rules(bins.size_ms, settings.gap_bins, min_tiles, setup.gap_ms)
         self._convoys = ReportedConvoys(describer, rules, self._tiler, self._cores) if settings.has_episodes else None
         self._setup = setup
-        self.found: dict[str, Pattern] = {}
-        """What the last `mine` listed."""
         self._window = Window(0, 0)
         self._lacking = 0
 
     def slide(self, entered: Fixes, window: Window) -> None:
-        kind = self._settings.member
+        kind = self.settings.member
         self._window = window
         fixes, new = self._last.before(with_members(entered, kind, window.start_ms), window.start_ms)
         numbers, first = self._members.number(member_keys(fixes.rows, kind)[new])
@@ -82,7 +80,7 @@ class GroupMiner:
         self._members.records["object"][numbers] = fixes.rows["object"][new]
         np.maximum.at(self._members.records["time_ms"], numbers, fixes.points.time_ms[new])
         labels = self._features.labels(fixes.points)
-        self._lacking = int(np.count_nonzero(labels[new] == "")) if self._settings.features else 0
+        self._lacking = int(np.count_nonzero(labels[new] == "")) if self.settings.features else 0
         self._tiler.add(fixes, new, labels)
 
     def mine(self) -> Changes:
@@ -91,7 +89,6 @@ class GroupMiner:
             self._shortlist.allow_retry()
         self._shortlist.update(self._relation, self._keys(), changed, self._floors()[0])
         changes = self._report(news)
-        self.found = changes.patterns
         self._forget_the_empty()
         return changes
 
@@ -140,16 +137,16 @@ class GroupMiner:
             else:
                 changes = self._convoys.whole(state, best)
             changes.summary = {"truncated": True} if len(rows) > self._most else {}
-        if self._settings.space.layer and self._present().any() and not len(self._relation.by_member.items):
+        if self.settings.space.layer and self._present().any() and not len(self._relation.by_member.items):
             changes.summary["advice"] = "no point is in a tile; check that the layer covers the data"
-        if self._settings.features:
+        if self.settings.features:
             changes.summary["missing_features"] = self._lacking
         return changes
 
     def _first_bins(self) -> tuple[int, int]:
         """The earliest that is within `active_within`, and the earliest that can be news in this slide."""
         size_ms, end_ms = self._bins.size_ms, self._window.end_ms
-        within_ms = max(self._settings.active_within_ms, 2 * size_ms)
+        within_ms = max(self.settings.active_within_ms, 2 * size_ms)
         first_active = -(-(end_ms - within_ms) // size_ms) - 1
         if not self._convoys:
             return first_active, first_active
@@ -169,7 +166,7 @@ class GroupMiner:
 
     def _floors(self) -> tuple[int, int]:
         """The fewest members to search for, and `min_members`."""
-        threshold = self._settings.min_members
+        threshold = self.settings.min_members
         min_members = threshold.of(int(np.count_nonzero(self._present())))
         # A share moves. The margin pays only where a slide leaves most tiles alone.
         return min_members - (min_members // 10 if threshold.share and self._bins.absolute else 0), min_members

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_miner.arrays import Ints, Records
+from stream_miner.jit.decorators import kernel
 from stream_miner.miners.groups.cores import NO_CORE, Cores
-from stream_miner.miners.groups.relation import Lists
+from stream_miner.miners.groups.relation import Lists, part
 from stream_miner.miners.groups.state import State, common_members, common_tiles
 
 type Members = frozenset[int]
@@ -76,3 +77,42 @@ def _add_runs(
     found = np.column_stack([owners[starts], bins[starts], bins[stops - 1], starts, stops])
     for owner, first, last, start, stop in found.tolist():
         parties[owner].runs.append(Run(first, last, numbers[start:stop]))
+
+
+def companions(state: State, run: Run, started: int, gap: int, core: int) -> list[list[int]]:
+    """The members that may be at the start of a larger convoy: each one's key, and the last bin that it shares.
+
+    Such a member joined the run at most `gap` bins after it `started`, and has shared fewer than `core` bins in a row.
+    """
+    by_tile = state.relation.by_tile
+    found = _companions(by_tile, run.tiles, state.tiles.records, state.members.records, (started, gap, core))
+    return found.tolist()  # type: ignore[no-any-return]
+
+
+@kernel
+def _companions(by_tile: Lists, own: Records, tiles: Records, members: Records, rules: tuple[int, int, int]) -> Ints:
+    started, gap, core = rules
+    room = 0
+    for tile in own:
+        if tiles[tile]["bin"] <= started + gap:
+            room += by_tile.starts[tile + 1] - by_tile.starts[tile]
+    numbers, lasts, bin_counts = np.empty(room, np.int64), np.empty(room, np.int64), np.zeros(room, np.int64)
+    count = 0
+    for tile in own:
+        number = tiles[tile]["bin"]
+        for member in by_tile.items[part(by_tile, tile)]:
+            at = 0
+            while at < count and numbers[at] != member:
+                at += 1
+            if at == count and number <= started + gap:
+                numbers[at], lasts[at] = member, started - 1
+                count += 1
+            if at < count and lasts[at] < number <= lasts[at] + gap + 1:
+                lasts[at] = number
+                bin_counts[at] += 1
+    found = np.empty((count, 2), np.int64)
+    kept = 0
+    for at in range(count):
+        found[kept, 0], found[kept, 1] = members[numbers[at]]["key"], lasts[at]
+        kept += bin_counts[at] < core
+    return found[:kept]
