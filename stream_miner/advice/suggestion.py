@@ -39,7 +39,6 @@ _WINDOWS = [
 hour is only for a fleet so large that two would be costly."""
 _ENOUGH_FIXES = 12
 """A window should hold this many of an object's fixes."""
-_SHORT_SLIDE_MS = 300_000
 _FEW, _MANY = 10, 500
 _SHARES = ("20%", "10%", "5%", "2.5%", "1%", "0.5%", "0.25%", "0.1%")
 _BINS_S = (60, 120, 300, 600, 1800, 3600, 21_600, 86_400)
@@ -72,7 +71,7 @@ def suggest(points: Points, sampling: Sampling, config: Plan, seconds: float = B
     whole = Probe(longest(points, probe.config.window.size_ms), probe.config, probe.budget, sliding=False)
     ladders = {
         "routes": _routes(sampling, probe.trips),
-        "convoys": _convoys(sampling, probe.config.window.slide_ms),
+        "convoys": _convoys(sampling),
         "visits": _visits(sampling, probe),
     }
     if config.input.interval_ms:  # a log with no clock cannot say who was there at the same time
@@ -163,14 +162,12 @@ def _routes(sampling: Sampling, trips: int) -> Iterator[Iterator[Json]]:
             yield ({"kind": "route", **sizes, "min_support": support} for support in supports)
 
 
-def _convoys(sampling: Sampling, slide_ms: int) -> Iterator[Iterator[Json]]:
+def _convoys(sampling: Sampling) -> Iterator[Iterator[Json]]:
     bin_s = next((size for size in _BINS_S if size >= sampling.interval_ms / 2000), _BINS_S[-1])
-    # A convoy that forms and parts between two slides would otherwise never be reported.
-    active = {"active_within": spelling.duration(2 * slide_ms)} if slide_ms > _SHORT_SLIDE_MS else {}
     for times in (1, 2):
         near_m = times * max(200, _tolerance_m(sampling))
         tiles = {"space": f"near:{spelling.distance(near_m)}", "time": spelling.duration(1000 * bin_s)}
-        yield ({"kind": "convoy", **tiles, **active, "min_tiles": count} for count in (20, 10, 7, 5, 3))
+        yield ({"kind": "convoy", **tiles, "min_tiles": count} for count in (20, 10, 7, 5, 3))
 
 
 def _visits(sampling: Sampling, probe: Probe) -> Iterator[Iterator[Json]]:

@@ -86,7 +86,8 @@ def test_a_replay_is_told_of_its_busiest_window_and_of_a_longer_one():
 
 
 def test_a_convoy_between_two_slides():
-    said = advice(lanes(10, 60), {"kind": "convoy"}, sliding=True, window={"size": "2h", "slide": "1h"})
+    miner = {"kind": "convoy", "max_gap": "0s"}
+    said = advice(lanes(10, 60), miner, sliding=True, window={"size": "2h", "slide": "1h"})
     assert "`window.slide` is 1h; raise `active_within`" in said
 
 

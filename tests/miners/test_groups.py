@@ -6,7 +6,7 @@ import orjson
 import pytest
 
 from stream_miner.engine.logs import mine_points
-from stream_miner.miners.groups import shortlist
+from stream_miner.miners.groups import miner, shortlist
 from stream_miner.plan import load_config
 from stream_miner.read.logs import read_logs
 from stream_miner.read.tally import Tally
@@ -16,9 +16,9 @@ from tests.support import GEOD, apply_events, drive, fix, named, place, points_o
 PAPERS_RULES = {"between_fixes": False, "min_places": 1}
 
 
-def config_of(window=None, layers=None, timezone="UTC", **miner):
+def config_of(window=None, layers=None, timezone="UTC", **settings):
     tables = {"window": window or {}, "layers": layers or {}, "timezone": timezone}
-    return load_config({**tables, "miners": {"m": {"kind": "convoy", **miner}}})
+    return load_config({**tables, "miners": {"m": {"kind": "convoy", **settings}}})
 
 
 def groups(fixes, **settings):
@@ -60,7 +60,8 @@ def test_the_published_examples(row_of_cells):
 
 def test_a_gap_leaves_a_swarm_or_a_colocation_but_no_convoy_or_flow(row_of_cells):
     tiles, rules = dict.fromkeys([1, 2, 4, 5], "12"), {"min_members": 2, "min_tiles": 3, **row_of_cells}
-    assert [groups(in_bins(tiles), kind=kind, min_bins=1, **rules) for kind in ("swarm", "convoy")] == [{"12": 4}, {}]
+    assert groups(in_bins(tiles), kind="swarm", min_bins=1, **rules) == {"12": 4}
+    assert [groups(in_bins(tiles), max_gap=gap, min_bins=1, **rules) for gap in ("0s", "1min")] == [{}, {"12": 4}]
     assert [groups(in_cells(tiles), kind=kind, **rules) for kind in ("colocation", "flow")] == [{"12": 4}, {}]
     assert groups(in_cells(tiles), kind="flow", **{**rules, "between_fixes": True}) == {"12": 5}
 
@@ -111,24 +112,25 @@ def test_points_that_lack_a_feature_are_counted():
     )
 
 
-def test_a_convoy_has_its_path_and_ends_soon_after_its_members_part():
+@pytest.mark.parametrize(("gap", "reason"), [("0s", "inactive"), ("3min", "parted")])
+def test_a_convoy_has_its_path_and_ends_soon_after_its_members_part(gap, reason):
     together = [
         fix(name, 20 * n + offset, 200 * n + 10 * offset, offset)
         for name, offset in (("a", 0), ("b", 7))
         for n in range(31)
     ]
     apart = [fix(name, 620 + 20 * n, 6200, 200 * n * side) for name, side in (("a", 1), ("b", -1)) for n in range(60)]
-    events = replayed(points_of(together + apart), config_of())
+    events = replayed(points_of(together + apart), config_of(max_gap=gap))
     (ended,) = [event for event in events if event["properties"]["event"] == "ended"]
     convoy, path = ended["properties"], ended["geometry"]["coordinates"]
     assert [convoy[name][11:16] for name in ("first_seen", "last_seen", "window_end")] == ["08:01", "08:10", "08:22"]
-    assert (convoy["reason"], len(path)) == ("inactive", 10)
+    assert (convoy["reason"], len(path)) == (reason, 10)
     assert GEOD.inv(*path[0], *place(600, 0)[::-1])[2] < 10
 
 
 def test_a_group_is_replaced_by_the_larger_one_that_is_left():
     fixes = [fix(name, 30 * n, 300 * n) for name, first in (("a", 0), ("b", 0), ("c", 8)) for n in range(first, 40)]
-    events = replayed(points_of(fixes), config_of({"size": "10min"}))
+    events = replayed(points_of(fixes), config_of({"size": "10min"}, max_gap="0s"))
     (ended,), (standing,) = named(events, "ended"), apply_events({}, events)
     assert (ended["members"], ended["reason"], ended["replaced_by"]) == (["a", "b"], "replaced", standing)
 
@@ -155,7 +157,7 @@ def test_the_harbour_has_ships_that_travel_together_and_no_moored_neighbours():
     config = config_of()
     points = read_logs([real_data("ny-harbor/NYHarbor_2020_12_first_week.csv.gz")], config, Tally())
     found = named(mine_points(points, config).events, "appeared")
-    assert len(found) == 26
+    assert len(found) == 57
     assert not any({"367791540", "367797260"} <= set(group["members"]) for group in found)
     endings = named(replayed(points[:40_000], config), "ended")
     waits = [
@@ -191,9 +193,12 @@ def test_settings_without_end_are_overloaded(settings, limit):
     assert "raise `min_members`" in slide["properties"]["advice"]
 
 
-def test_an_overloaded_miner_ends_its_groups_and_recovers_while_the_others_go_on(monkeypatch):
+@pytest.mark.parametrize("gap", ["0s", "1s"])
+def test_an_overloaded_miner_ends_its_groups_and_recovers_while_the_others_go_on(monkeypatch, gap):
     monkeypatch.setattr(shortlist, "MOST_SETS", 50)
+    monkeypatch.setattr(miner, "_FEWEST_CANDIDATES", 1)
     heavy = {"kind": "convoy", **EXPLOSIVE, "min_tiles": 1, "max_patterns": 12, "active_within": "1s", "min_bins": 3}
+    heavy["max_gap"] = gap
     fixes = everyone_but_one(9) + [row for name in "ab" for row in drive(name, 1500, 5000, fixes=120)]
     config = load_config(
         {"window": {"size": "20min"}, "miners": {"heavy": heavy, "routes": {"kind": "route", "min_support": 2}}}

@@ -66,6 +66,7 @@ class Groups(Family[GroupSettings]):
 
     def advice(self, settings: GroupSettings) -> Advice:
         space, near = settings.space, settings.space.kind == "near"
+        can_be_missed = settings.kind == "convoy" and not settings.has_episodes
         return Advice(
             cure="lower its `min_members` or its other thresholds, or enlarge its `space` or window",
             limits=[
@@ -79,7 +80,7 @@ class Groups(Family[GroupSettings]):
                 Looser("features", "set", [("an empty list", {"features": []})] * bool(settings.features)),
                 Looser("min_speed", notation.speed(settings.min_speed_mps), [("0km/h", {"min_speed_mps": 0.0})] * near),
             ],
-            lifetime=("active_within", settings.active_within_ms) if settings.kind == "convoy" else None,
+            lifetime=("active_within", settings.active_within_ms) if can_be_missed else None,
             probes_live=False,  # so that the convoys count that parted earlier in the window
         )
 
