@@ -89,11 +89,12 @@ class TrueTracks:
         ]
         return shapely.simplify([shapely.LineString(xy(part)) for part in parts if len(part) > 1], 1)
 
-    def minutes_together(self, members, within_m):
-        """The most minutes in a row at whose start every two members were near each other."""
+    def minutes_together(self, members, within_m, gap):
+        """The most minutes at whose start every two members were near each other, with at most `gap` between two."""
         places = self.places[::60, [self.columns[name] for name in members]].T
         near = np.all([np.abs(a - b) <= within_m for a, b in combinations(places, 2)], axis=0)
-        return max((len(list(run)) for together, run in groupby(near) if together), default=0)
+        minutes = np.flatnonzero(near)
+        return max(map(len, np.split(minutes, np.flatnonzero(np.diff(minutes) > gap + 1) + 1)))
 
     def stays(self, centres, within_m, seconds):
         """For each vehicle, the numbers of the places that it stayed at."""
@@ -137,7 +138,8 @@ def score_convoys(found, fleet, settings, tracks):
     groups, outings = [frozenset(event["properties"]["members"]) for event in found], fleet.truth.convoys
     teams = {frozenset(outing.members) for outing in outings if outing.end_ms - outing.start_ms >= OUT_FOR_MS}
     of_planted = [any(group <= set(outing.members) for outing in outings) for group in groups]
-    real = [tracks.minutes_together(group, settings.space.size + SLACK_M) >= settings.min_tiles for group in groups]
+    within_m = settings.space.size + SLACK_M
+    real = [tracks.minutes_together(group, within_m, settings.gap_bins) >= settings.min_tiles for group in groups]
     return Score(len(teams), len(teams & set(groups)), len(groups), sum(of_planted), sum(real))
 
 
