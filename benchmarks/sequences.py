@@ -1,9 +1,8 @@
-"""Stops and sequences beside their peers: `python -m benchmarks.sequences [stops] [window] [slides] [places]`."""
+"""Sequences beside their peers: `python -m benchmarks.sequences [window] [slides] [places]`."""
 
 import sys
 import tempfile
 import warnings
-from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -24,9 +23,8 @@ from stream_miner.plan import load_config
 from stream_miner.track.trips import Tracks, cut_trips
 
 SIGHTS = DATA / "layers" / "beijing_tourism.csv"
-RADIUS_M, MIN_STAY_MIN, TAXIS_FOR_STOPS = 200, 5, 1000
 NO_LAYERS = load_config().resources
-CELLS = {"kind": "sequence", "places": "h3:7", "min_stay": "0s", "max_patterns": 100_000}
+CELLS = {"kind": "sequence", "places": "h3:7", "min_stay": "0s", "still_within": "any", "max_patterns": 100_000}
 CASES = {"Any gap": {"max_gap": "any", "min_support": 100}, "Consecutive": {"max_gap": 0, "min_support": 5}}
 START_MS, WINDOW_MS, SLIDE_MS, SLIDES, PEER_EVERY = 10 * HOUR_MS, 4 * HOUR_MS, 120_000, 30, 15
 PLACE_COUNTS, PLACE_RADIUS, SEED = (1000, 100_000), "50m", 1
@@ -48,7 +46,7 @@ def cleaned(points, config):
 
 
 def stop_count(points, config):
-    """With cleaning, which the peers do not do."""
+    """With cleaning."""
     settings = config.miners["m"]
     return len(
         StopFinder(settings, places_of(settings, config.resources), config.trips.gap_ms, {}).find(
@@ -58,39 +56,8 @@ def stop_count(points, config):
 
 
 def at_places(path, radius):
-    miner = {"kind": "sequence", "places": "p", "radius": radius, "min_stay": f"{MIN_STAY_MIN}min"}
+    miner = {"kind": "sequence", "places": "p", "radius": radius}
     return load_config({"layers": {"p": {"path": path}}, "miners": {"m": miner}})
-
-
-def stops(rows):
-    import geopandas
-    import movingpandas
-    import trackintel
-
-    rows = rows.filter(pl.col("taxi") <= TAXIS_FOR_STOPS).unique(["taxi", "time"], maintain_order=True)
-    columns = {"user_id": rows["taxi"].to_numpy(), "tracked_at": rows["time"].to_numpy()}
-    frame = geopandas.GeoDataFrame(columns, geometry=geopandas.points_from_xy(rows["lon"], rows["lat"]), crs=4326)
-    trajectories = movingpandas.TrajectoryCollection(frame.to_crs(32650), "user_id", t="tracked_at")
-    fixes = trackintel.Positionfixes(frame.assign(tracked_at=frame["tracked_at"].dt.tz_localize("UTC")))
-    detector, stay = movingpandas.TrajectoryStopDetector(trajectories), timedelta(minutes=MIN_STAY_MIN)
-    results = {
-        "stream-miner": timed(stop_count, tdrive_points(rows), at_places(SIGHTS, f"{RADIUS_M}m")),
-        "trackintel": timed(
-            lambda: len(fixes.generate_staypoints(dist_threshold=RADIUS_M, time_threshold=MIN_STAY_MIN)[1]), repeats=1
-        ),
-        "MovingPandas": timed(lambda: len(detector.get_stop_time_ranges(2 * RADIUS_M, stay)), repeats=1),
-    }
-    ours_s, *theirs_s = (seconds for seconds, _ in results.values())
-    target("Stop detection: against the faster of trackintel and MovingPandas", min(theirs_s) / ours_s, at_least=20)
-    table = [
-        [name, f"{count:,}", f"{len(rows) / seconds:,.0f}", f"{seconds / ours_s:.0f}×"]
-        for name, (seconds, count) in results.items()
-    ]
-    print_table(
-        f"Stop detection on {len(rows):,} points (target: at least 20×)",
-        ["", "Stops", "Points a second", "Ratio"],
-        table,
-    )
 
 
 def peer(database, settings):
@@ -131,10 +98,10 @@ def sliding(rows, case):
 def databases(settings, slides):
     finder, window = (
         StopFinder(settings, places_of(settings, NO_LAYERS), 900_000, {}),
-        WindowStops(settings, query_of(settings, NO_LAYERS)),
+        WindowStops(settings, query_of(settings, NO_LAYERS), NO_LAYERS.zone),
     )
     for fixes, span in slides:
-        window.add(finder.find(fixes, *span))
+        window.add(finder.find(fixes, *span), span.start_ms)
         window.settle(span.start_ms)
         yield window.database
 
@@ -219,7 +186,7 @@ def main(parts):
     warnings.simplefilter("ignore")
     rows = tdrive_rows()
     at_places(SIGHTS, PLACE_RADIUS)
-    for name, part in {"stops": stops, "window": one_window, "slides": slides, "places": places}.items():
+    for name, part in {"window": one_window, "slides": slides, "places": places}.items():
         if name in parts or not parts:
             part(rows)
 

@@ -4,16 +4,24 @@ An expression is ("test", [(attribute, operator, value or "@variable")]), (".", 
 or ("*", a), ("+", a), ("?", a).
 """
 
+import math
 import operator
 from collections import defaultdict
+from datetime import datetime, timedelta
+from functools import cache
 from itertools import combinations, pairwise, product
 from typing import NamedTuple
 
+import numpy as np
+from pyproj import Transformer
+
+_GEOCENTRIC = Transformer.from_pipeline("+proj=cart +ellps=WGS84")
 _OPERATORS = {"=": operator.eq, "!=": operator.ne, "<": operator.lt, ">=": operator.ge}
 
 
 class Stop(NamedTuple):
     place: str
+    """Or, until it has one, its centre as (lat, lon)."""
     ts_s: int
     tf_s: int
 
@@ -33,6 +41,95 @@ def stays(fixes, now_s, min_stay_s, leave_after_s=120, gap_s=900):
         if place and not ended and now_s - fixes[-1][0] <= gap_s:
             break
         first = inside + 1
+    return found
+
+
+@cache
+def xyz(position):
+    return _GEOCENTRIC.transform(position[1], position[0], 0)
+
+
+def apart_m(a, b):
+    return math.dist(xyz(a), xyz(b))
+
+
+def still_stays(fixes, now_s, settings, max_silence_s, gap_s=900):
+    """From one object's (time, (lat, lon))."""
+    found, first, min_stay_s = [], 0, settings.min_stay_ms / 1000
+    while first < len(fixes):
+        inside, ended = [first], False
+        for at in range(first + 1, len(fixes)):
+            away_m, silence_s = apart_m(fixes[first][1], fixes[at][1]), fixes[at][0] - fixes[at - 1][0]
+            if silence_s > gap_s:
+                is_bridged = inside[-1] == at - 1 and silence_s <= max_silence_s and away_m <= 500
+                inside += [at] * is_bridged
+                ended = not is_bridged or away_m > settings.still_m
+            elif away_m <= settings.still_m:
+                inside.append(at)
+            else:
+                ended = 1000 * (fixes[at][0] - fixes[inside[-1]][0]) > settings.leave_after_ms
+            if ended:
+                break
+        own = [fixes[at] for at in inside]
+        if own[-1][0] - own[0][0] >= min_stay_s:
+            found.append(Stop(centre(own, min_stay_s), own[0][0], own[-1][0]))
+        if not ended and now_s - fixes[-1][0] <= gap_s:
+            break
+        first = inside[-1] + 1
+    return found
+
+
+def centre(fixes, min_stay_s):
+    held = [(xyz(a[1]), b[0] - a[0]) for a, b in pairwise(fixes) if a[0] - fixes[0][0] < min_stay_s]
+    if not held:
+        return fixes[0][1]
+    positions, seconds = zip(*held, strict=True)
+    lon, lat, _ = _GEOCENTRIC.transform(*np.average(positions, axis=0, weights=seconds), direction="INVERSE")
+    return lat, lon
+
+
+class Discovery:
+    """A place is its (lat, lon)."""
+
+    def __init__(self, radius_m):
+        self.radius_m, self.spots, self.place_of_stop = radius_m, {}, {}
+
+    def placed(self, stops_by_object, forget_s):
+        """The same stops, with the ids of their places. Call it after every slide, with all the stops so far."""
+        every = sorted((stop.ts_s, name, stop) for name, stops in stops_by_object.items() for stop in stops)
+        for ts_s, name, stop in every:
+            if (name, ts_s) not in self.place_of_stop:
+                self.place_of_stop[name, ts_s] = self.place(name, tuple(round(part, 5) for part in stop.place))
+        visited = {(name, self.place_of_stop[name, ts_s]) for ts_s, name, stop in every if stop.tf_s >= forget_s}
+        self.spots = {spot: place for spot, place in self.spots.items() if (spot[0], place) in visited}
+        return {
+            name: [stop._replace(place=place_id(*self.place_of_stop[name, stop.ts_s])) for stop in stops]
+            for name, stops in stops_by_object.items()
+        }
+
+    def place(self, name, position):
+        spot = self.nearest(position, [spot for owner, spot in self.spots if owner == name]) or position
+        return self.spots.setdefault((name, spot), self.nearest(position, self.spots.values()) or position)
+
+    def nearest(self, position, others):
+        near = [other for other in others if apart_m(position, other) <= self.radius_m]
+        return min(near, key=lambda other: apart_m(position, other), default=None)
+
+
+def place_id(lat, lon):
+    lon = -180 if lon == 180 else lon
+    return f"{abs(lat):.5f}{'NS'[int(lat < 0)]} {abs(lon):.5f}{'EW'[int(lon < 0)]}"
+
+
+def days(stops_by_object, start_s, zone, zero_s):
+    """The stops of each OBJECT@DATE, in the window from `start_s` on. Times count from the Unix time `zero_s`."""
+    found = defaultdict(list)
+    for name, stops in stops_by_object.items():
+        for stop in (stop for stop in stops if stop.tf_s >= start_s):
+            ends_s = max(stop.ts_s, start_s), stop.tf_s
+            first, last = (datetime.fromtimestamp(zero_s + time_s, zone).date() for time_s in ends_s)
+            for later in range((last - first).days + 1):
+                found[f"{name}@{first + timedelta(later)}"].append(stop)
     return found
 
 

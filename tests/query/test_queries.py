@@ -9,7 +9,7 @@ import stream_miner
 from stream_miner.errors import InputError
 from stream_miner.miners.sequences.answer import answer
 from stream_miner.miners.sequences.query import query_of
-from stream_miner.miners.sequences.stops import STOP
+from stream_miner.miners.sequences.stays import STOP
 from stream_miner.model.points import FOREVER_MS
 from stream_miner.model.texts import text_key
 from stream_miner.plan import load_config

@@ -7,13 +7,13 @@ import numpy as np
 
 from stream_miner.arrays import Ints
 from stream_miner.config.resources import Resources
-from stream_miner.miners.members import member_keys, member_names
 from stream_miner.miners.sequences.counter import SequenceCounter
 from stream_miner.miners.sequences.database import WindowStops
 from stream_miner.miners.sequences.miner import rules_of
 from stream_miner.miners.sequences.query import query_of
 from stream_miner.miners.sequences.settings import SequenceSettings
 from stream_miner.miners.sequences.stops import StopFinder
+from stream_miner.miners.sequences.supporters import names_of
 from stream_miner.model.patterns import Json
 from stream_miner.model.points import FOREVER_MS, NEVER_MS, Fixes
 from stream_miner.model.window import format_time
@@ -36,11 +36,10 @@ def answer(fixes: Fixes, settings: SequenceSettings, resources: Resources, gap_m
     stops: list[Json] = []
     matches: list[Json] = []
     for split, own in select(np.empty(0, RUN), fixes, settings, newest_by_split(fixes, settings), NEVER_MS)[1].items():
-        window = WindowStops(settings.model_copy(update={"level": "ID"}), query)
-        window.add(StopFinder(settings, query.places, gap_ms, {}).find(own, NEVER_MS, FOREVER_MS))
+        window = WindowStops(settings.model_copy(update={"level": "ID"}), query, resources.zone)
+        window.add(StopFinder(settings, query.places, gap_ms, {}).find(own, NEVER_MS, FOREVER_MS), NEVER_MS)
         window.settle(NEVER_MS)
-        keys, rows = np.unique(member_keys(own.rows, settings.member), return_index=True)
-        names = member_names(own, rows[np.searchsorted(keys, window.database.members)], settings.member)
+        names = names_of(window, own, settings.member).members
         owners = np.repeat(names, np.diff(window.database.starts))[window.row_of_stop]
         found = window.stops[["place", "ts_ms", "tf_ms"]].tolist()
         features = [_feature(name, split, *stop, query) for name, stop in zip(owners, found, strict=True)]  # type: ignore[call-arg]

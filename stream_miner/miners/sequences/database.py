@@ -3,22 +3,31 @@
 Every stop keeps its own times, and a query judges it by those. Unless `repeats` is set, a member's consecutive
 stops at one place are one *step* of its sequence, as long as no more than `max_leg` lies between them. A match
 takes one stop of a step. A leg runs from the last stop of one step to the first stop of another.
+
+Where members are days, a stop that spans midnight is in each of its days, with its whole times. So a night at home ends
+one day and starts the next.
 """
 
 from functools import lru_cache
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from stream_miner.arrays import Flags, Floats, Ints, Records, plain
+from stream_miner.arrays import Flags, Floats, Ints, Records, counted_off
 from stream_miner.config.layers import as_text
 from stream_miner.jit.bits import mix
 from stream_miner.jit.decorators import kernel
+from stream_miner.miners.local_time import local_days
+from stream_miner.miners.members import day_keys
 from stream_miner.miners.sequences.settings import SequenceSettings
-from stream_miner.miners.sequences.stops import NO_PLACE, STOP
+from stream_miner.miners.sequences.stays import NO_PLACE, STOP
 from stream_miner.model.points import NO_TRIP
 from stream_miner.model.texts import text_key
 from stream_miner.query import Query
+
+_MEMBERS_STOP = np.dtype([*STOP.descr, ("member", "i8"), ("day", "i8")])
+"""`day` is the member's date, if members are days."""
 
 
 class Database(NamedTuple):
@@ -43,30 +52,43 @@ class Database(NamedTuple):
 
 
 class WindowStops:
-    def __init__(self, settings: SequenceSettings, query: Query) -> None:
+    def __init__(self, settings: SequenceSettings, query: Query, zone: ZoneInfo) -> None:
         self._settings = settings
         self._query = query
+        self._zone = zone
         self._waiting: list[Records] = []
         self.label = lru_cache(maxsize=1 << 20)(self._label)
-        self.stops = np.empty(0, STOP)
+        self.stops = np.empty(0, _MEMBERS_STOP)
         """In order of member and time."""
         self._states, self._values = query.judge(self.stops)
         self._encode(np.empty(0, np.bool_))
 
-    def add(self, stops: Records) -> None:
-        self._waiting.append(stops[stops[self._settings.member] != NO_TRIP])
+    def add(self, stops: Records, oldest_ms: int) -> None:
+        kind = self._settings.member
+        if kind == "day":
+            first_days = local_days(np.maximum(stops["ts_ms"], oldest_ms), self._zone)
+            rows, later = counted_off(np.maximum(local_days(stops["tf_ms"], self._zone) - first_days + 1, 0))
+            own = _as_members_stops(stops.take(rows))
+            own["day"] = first_days[rows] + later
+            own["member"] = day_keys(own["object"], own["day"])
+        else:
+            own = _as_members_stops(stops[stops[kind] != NO_TRIP])
+            own["member"] = own[kind]
+        self._waiting.append(own)
 
     def settle(self, oldest_ms: int) -> None:
-        kind = self._settings.member
         old = self.stops
         waiting = np.concatenate([old[:0], *self._waiting])
-        waiting = waiting.take(np.lexsort((waiting["ts_ms"], waiting[kind])))
+        waiting = waiting.take(np.lexsort((waiting["ts_ms"], waiting["member"])))
         self._waiting = []
-        found = _interleave(old, plain(old[kind]), waiting, plain(waiting[kind]))
-        latest = np.ones(len(found), np.bool_)  # a stop that changed is listed again, after its older self
-        latest[:-1] = (found[kind][1:] != found[kind][:-1]) | (found["ts_ms"][1:] != found["ts_ms"][:-1])
-        stops = found.take(np.flatnonzero(latest & (found["place"] != NO_PLACE) & (found["tf_ms"] >= oldest_ms)))
-        before = _unchanged(old, plain(old[kind]), stops, plain(stops[kind]))
+        found = _interleave(old, waiting)
+        kept = np.ones(len(found), np.bool_)  # a stop that changed is listed again, after its older self
+        kept[:-1] = (found["member"][1:] != found["member"][:-1]) | (found["ts_ms"][1:] != found["ts_ms"][:-1])
+        kept &= (found["place"] != NO_PLACE) & (found["tf_ms"] >= oldest_ms)
+        if self._settings.member == "day" and len(found) and oldest_ms > found["ts_ms"].min():
+            kept &= found["day"] >= local_days(np.array([oldest_ms]), self._zone)
+        stops = found.take(np.flatnonzero(kept))
+        before = _unchanged(old, stops)
         is_new = before < 0
         states, values = np.empty(len(stops), np.int64), np.empty((len(stops), self._values.shape[1]))
         states[~is_new], values[~is_new] = self._states[before[~is_new]], self._values[before[~is_new]]
@@ -84,7 +106,7 @@ class WindowStops:
         bounds = np.append(np.flatnonzero(starts_step), len(self.stops))
         step_of_stop = np.cumsum(starts_step) - 1
         steps = step_of_stop[rows]
-        members, starts = np.unique(self.stops[self._settings.member][rows], return_index=True)
+        members, starts = np.unique(self.stops["member"][rows], return_index=True)
         self.places: Ints = self.stops["place"][rows]
         """Of each row of the database."""
         places, which = np.unique(self.places, return_inverse=True)
@@ -106,7 +128,7 @@ class WindowStops:
         return ts_ms, tf_ms
 
     def _starts_step(self, arrival_ms: Ints, departure_ms: Ints) -> Flags:
-        members, places = self.stops[self._settings.member], self.stops["place"]
+        members, places = self.stops["member"], self.stops["place"]
         starts = np.ones(len(places), np.bool_)
         if not self._settings.repeats:
             starts[1:] = (members[1:] != members[:-1]) | (places[1:] != places[:-1])
@@ -118,14 +140,21 @@ class WindowStops:
         return as_text(self._query.places.attribute(place, self._settings.level))
 
 
+def _as_members_stops(stops: Records) -> Records:
+    own = np.zeros(len(stops), _MEMBERS_STOP)
+    for name in STOP.names or ():
+        own[name] = stops[name]
+    return own
+
+
 @kernel
-def _interleave(old: Records, old_members: Ints, new: Records, members: Ints) -> Records:
+def _interleave(old: Records, new: Records) -> Records:
     """Two arrays that are in order of member and start, as one."""
     both = np.empty(len(old) + len(new), old.dtype)
     at = 0
     for row in range(len(new) + 1):
         while at < len(old) and (
-            row == len(new) or (old_members[at], old[at]["ts_ms"]) <= (members[row], new[row]["ts_ms"])
+            row == len(new) or (old[at]["member"], old[at]["ts_ms"]) <= (new[row]["member"], new[row]["ts_ms"])
         ):
             both[at + row] = old[at]
             at += 1
@@ -135,14 +164,14 @@ def _interleave(old: Records, old_members: Ints, new: Records, members: Ints) ->
 
 
 @kernel
-def _unchanged(old: Records, old_members: Ints, new: Records, members: Ints) -> Ints:
+def _unchanged(old: Records, new: Records) -> Ints:
     """For each new stop, the old one with its member, place and times, or -1."""
     rows = np.full(len(new), -1, np.int64)
     at = 0
     for row in range(len(new)):
-        while at < len(old) and (old_members[at], old[at]["ts_ms"]) < (members[row], new[row]["ts_ms"]):
+        while at < len(old) and (old[at]["member"], old[at]["ts_ms"]) < (new[row]["member"], new[row]["ts_ms"]):
             at += 1
-        if at < len(old) and old_members[at] == members[row]:
+        if at < len(old) and old[at]["member"] == new[row]["member"]:
             was, now = old[at], new[row]
             if (was["place"], was["ts_ms"], was["tf_ms"]) == (now["place"], now["ts_ms"], now["tf_ms"]):
                 rows[row] = at

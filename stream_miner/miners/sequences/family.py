@@ -12,10 +12,11 @@ from stream_miner.miners.look import Look, name_column
 from stream_miner.miners.sequences.properties import SequenceProperties
 from stream_miner.miners.sequences.settings import SequenceSettings
 from stream_miner.model.events import Event
-from stream_miner.model.patterns import Json
+from stream_miner.model.patterns import Json, Supporter
 
 if TYPE_CHECKING:
     from stream_miner.miners.interface import Miner
+    from stream_miner.miners.sequences.miner import SequenceMiner
 
 _LOOSER_VISITS = {"stay": ("trip_ends", "pass"), "trip_ends": ("pass",), "pass": ()}
 
@@ -46,16 +47,24 @@ class Sequences(Family[SequenceSettings]):
 
         return SequenceMiner(settings, setup)
 
+    def supporters(self, miner: SequenceMiner, key: str, pattern: Json) -> Sequence[Supporter]:
+        return miner.supporters.of(key)
+
     def advice(self, settings: SequenceSettings) -> Advice:
         stay_ms, max_gap = settings.min_stay_ms, settings.max_gap
         shorter_ms = [stay_ms // part for part in (2, 5) if settings.visit == "stay" and stay_ms]
         stays = [(notation.duration(time_ms), {"min_stay_ms": time_ms}) for time_ms in shorter_ms]
-        visits = [(f'"{visit}"', {"visit": visit, "member": "trip"}) for visit in _LOOSER_VISITS[settings.visit]]
+        looser_visits = [visit for visit in _LOOSER_VISITS[settings.visit] if visit != "pass" or not settings.discovers]
+        member = "day" if settings.member == "day" else "trip"
+        visits = [(f'"{visit}"', {"visit": visit, "member": member}) for visit in looser_visits]
+        still_m = settings.still_m
         return Advice(
             cure="lower its `min_support` or enlarge its window; `stream-miner query LOG '[]'` shows the stops",
             limits=[Limit("min_support", 2, f"the commonest sequence has {{:,}} {settings.member}s")],
             loosers=[
+                Looser("member", '"object"', [('"day"', {"member": "day"})] * (settings.member == "object")),
                 Looser("min_stay", notation.duration(stay_ms), stays),
+                *([scaled("still_within", "still_within_m", still_m, (2, 5))] if still_m else []),
                 scaled("radius", "radius_m", settings.radius_m, () if settings.cells else (2, 5)),
                 Looser("query", "set", [("no query", {"query": None})] * bool(settings.query)),
                 Looser("max_leg", "set", [("no limit", {"max_leg_ms": None})] * (settings.max_leg_ms is not None)),
@@ -69,7 +78,7 @@ class Sequences(Family[SequenceSettings]):
         return " > ".join(event["properties"]["places"])
 
     def for_map(self, pattern: Json, settings: SequenceSettings | None, resources: Resources) -> Json:
-        if settings is None or settings.level != "ID":
+        if settings is None or settings.level != "ID" or settings.discovers:
             return pattern
         return pattern | {"names": [_place_name(place, settings, resources) for place in pattern["places"]]}
 

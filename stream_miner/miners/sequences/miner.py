@@ -1,6 +1,7 @@
 """The sequence miner: stops, then the frequent sequences of the window's stops."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -17,9 +18,10 @@ from stream_miner.miners.sequences.properties import SequenceProperties
 from stream_miner.miners.sequences.query import query_of
 from stream_miner.miners.sequences.settings import SequenceSettings
 from stream_miner.miners.sequences.stops import StopFinder
+from stream_miner.miners.sequences.supporters import Supporters, names_of
 from stream_miner.miners.sequences.tree import median_legs
 from stream_miner.model.patterns import Changes, Ending, Json, Pattern, number_key
-from stream_miner.model.points import FOREVER_MS, Fixes
+from stream_miner.model.points import FOREVER_MS, NO_FIXES, Fixes
 from stream_miner.model.window import Window
 from stream_miner.query import Query
 
@@ -30,6 +32,12 @@ def rules_of(settings: SequenceSettings, query: Query) -> Rules:
     return Rules(query.automaton, max_gap, max_leg_ms, settings.max_stops)
 
 
+def _why_no_stop(settings: SequenceSettings) -> str:
+    if settings.still_m is None or settings.layers["places"]:
+        return "check that the places cover the data, and `radius`"
+    return "no object kept within `still_within` of one position for `min_stay`"
+
+
 class SequenceMiner:
     def __init__(self, settings: SequenceSettings, setup: Setup) -> None:
         query = query_of(settings, setup.resources)
@@ -37,17 +45,21 @@ class SequenceMiner:
         self._places = query.places
         self._live = setup.live
         self._finder = StopFinder(settings, query.places, setup.gap_ms, setup.carry)
-        self._window = WindowStops(settings, query)
+        self._window = WindowStops(settings, query, setup.resources.zone)
         self._counter = SequenceCounter(rules_of(settings, query), settings.max_patterns, setup.live)
         self._start_ms = 0
-        self._has_fixes = False
+        self._log = NO_FIXES
+        """The fixes of a whole log. A live miner keeps none."""
+        self._reported_nodes = np.empty(0, np.int64)
         self._geometries: dict[int, Json | None] = {}
         """Of the standing sequences, by key."""
 
     def slide(self, entered: Fixes, window: Window) -> None:
         self._start_ms = window.start_ms
-        self._has_fixes |= len(entered) > 0
-        self._window.add(self._finder.find(entered, window.start_ms, window.end_ms if self._live else FOREVER_MS))
+        if not self._live:
+            self._log = entered
+        stops = self._finder.find(entered, window.start_ms, window.end_ms if self._live else FOREVER_MS)
+        self._window.add(stops, window.start_ms)
 
     def mine(self) -> Changes:
         self._window.settle(self._start_ms)
@@ -63,10 +75,11 @@ class SequenceMiner:
             return Changes(ended=ended, summary={"overloaded": True, "advice": advice})
         nodes = self._counter.tree.nodes
         rows = rows[best_order(nodes["support"][rows], nodes["key"][rows])]
+        self._reported_nodes = rows[:limit]
         keys = nodes["key"][rows[:limit]].tolist()
         changes = Changes(total=len(database.members), summary={"truncated": len(rows) > limit})
-        if not self._live and self._has_fixes and not len(database.members):
-            changes.summary["advice"] = "there is no stop; check that the places cover the data, and `radius`"
+        if len(self._log) and not len(database.members):
+            changes.summary["advice"] = f"there is no stop; {_why_no_stop(self._settings)}"
         self._geometries = {key: before[key] for key in keys if key in before}
         is_new = np.array([key not in before for key in keys], np.bool_)
         changes.patterns = self._describe(rows[:limit][is_new | (nodes["touched"][rows[:limit]] != 0)])
@@ -74,6 +87,11 @@ class SequenceMiner:
         ending = Ending("truncated" if len(rows) > limit else "below_threshold")
         changes.ended = {number_key(key): ending for key in before.keys() - self._geometries.keys()}
         return changes
+
+    @cached_property
+    def supporters(self) -> Supporters:
+        """Of a whole log, once it is mined."""
+        return Supporters(self._counter, self._reported_nodes, names_of(self._window, self._log, self._settings.member))
 
     def carry(self) -> Mapping[str, Records]:
         return self._finder.carry()

@@ -3,6 +3,9 @@
 A stay, a passage or a trip that may go on after a slide's end is *open*. Its rows are kept, and read again in front of
 the next slide's; `carry` gives them for a checkpoint. So a stop that goes on is reported again, with the same object
 and `ts_ms`, and a later `tf_ms`. One that is reported again with `NO_PLACE` is taken back.
+
+Most stops get their place from their fixes. A stay that needs stillness, and any stop at a discovered place, is found
+first and *placed* afterwards, once, by its centre.
 """
 
 from collections.abc import Mapping
@@ -10,19 +13,16 @@ from collections.abc import Mapping
 import numpy as np
 
 from stream_miner.arrays import Flags, Ints, Records, plain
-from stream_miner.jit.decorators import kernel
 from stream_miner.miners.members import member_keys
+from stream_miner.miners.sequences.discovery import SPOT, Discovery
 from stream_miner.miners.sequences.settings import SequenceSettings
+from stream_miner.miners.sequences.stays import NO_PLACE, STOP, STOP_WITH_POSITION, UNPLACED, StayRules, find_stays
+from stream_miner.model.geodesy import geographic
 from stream_miner.model.points import FIX, NO_TRIP, Fixes, Points
 from stream_miner.model.texts import TextColumn
 from stream_miner.spaces.places import Places
 from stream_miner.track.legs import LastFixes, legs_of
 from stream_miner.track.trips import trip_keys
-
-STOP = np.dtype([(name, "i8") for name in ("object", "trip", "place", "ts_ms", "tf_ms")])
-"""`trip` is the key of the whole trip, whichever piece the stop is on."""
-
-NO_PLACE = 0
 
 
 class StopFinder:
@@ -30,8 +30,12 @@ class StopFinder:
         self._settings = settings
         self._places = places
         self._gap_ms = gap_ms
-        rows = carry.get(settings.visit, np.empty(0, STOP))
-        self._open = rows[[not place or place in places for place in rows["place"].tolist()]]
+        self._places_later = settings.discovers or settings.still_m is not None
+        # Such a stop goes on by its position, so it must not bring along a place of other settings.
+        self._open_name = f"{settings.visit} at {settings.places}" if self._places_later else settings.visit
+        rows = carry.get(self._open_name, np.empty(0, STOP_WITH_POSITION if self._places_later else STOP))
+        self._open = rows[[place in (NO_PLACE, UNPLACED) or place in places for place in rows["place"].tolist()]]
+        self._discovery = Discovery(settings.radius_m, carry.get("spots", np.empty(0, SPOT)))
         fixes = carry.get("fixes", np.empty(0, FIX))
         lon, lat = carry.get("lon_lat", np.empty((2, 0)))
         blank = TextColumn.blank(len(fixes))
@@ -40,30 +44,69 @@ class StopFinder:
     def carry(self) -> dict[str, Records]:
         last = self._last.fixes
         return {
-            self._settings.visit: self._open,
+            self._open_name: self._open,
             "fixes": last.rows,
             "lon_lat": np.stack((last.points.lon, last.points.lat)),
+            **({"spots": self._discovery.spots} if self._settings.discovers else {}),
         }
 
     def find(self, fixes: Fixes, window_start_ms: int, now_ms: int) -> Records:
-        """The stops that began or went on. An object that is silent for over `trips.gap` at `now_ms` has left."""
+        """The stops that began or went on. An object with no fix for over `trips.gap` at `now_ms` is silent."""
         forget_ms = window_start_ms - 2 * self._gap_ms
         if self._settings.visit == "pass":
             return self._passages(fixes, forget_ms)
         if self._settings.visit == "trip_ends":
-            return self._trip_ends(fixes, window_start_ms, now_ms)
-        rows = self._after_open(self._located(fixes))
-        limits = self._settings.min_stay_ms, self._settings.leave_after_ms, self._gap_ms
-        stops, self._open = _stays(rows, limits, now_ms - self._gap_ms, forget_ms)
+            stops = self._trip_ends(fixes, window_start_ms, now_ms)
+        else:
+            stops = self._stays(fixes, self._stay_rules(window_start_ms, now_ms, forget_ms))
+        if self._settings.discovers:
+            self._discovery.renew(stops, forget_ms)
         return stops
 
-    def _located(self, fixes: Fixes) -> Records:
-        rows = np.empty(len(fixes), STOP)
+    def _stay_rules(self, window_start_ms: int, now_ms: int, forget_ms: int) -> StayRules:
+        """No silence longer than the window is bridged, because an open stay is not remembered for that long."""
+        settings = self._settings
+        max_silence_ms = self._gap_ms if settings.max_silence_ms is None else settings.max_silence_ms
+        gap_ms = min(self._gap_ms, max_silence_ms)
+        max_silence_ms = min(max_silence_ms, now_ms - window_start_ms)
+        return StayRules(
+            settings.min_stay_ms, settings.leave_after_ms, gap_ms, max_silence_ms, now_ms - self._gap_ms, forget_ms
+        )
+
+    def _stays(self, fixes: Fixes, rules: StayRules) -> Records:
+        stops, still_open = find_stays(self._after_open(self._rows(fixes)), rules, self._settings.still_m)
+        if self._places_later and len(stops):
+            self._place(stops, stops["place"] == UNPLACED)
+            latest = stops.take(np.searchsorted(stops["object"], still_open["object"], "right") - 1)
+            goes_on = (latest["object"] == still_open["object"]) & (latest["ts_ms"] == still_open["ts_ms"])
+            still_open["place"][goes_on] = latest["place"][goes_on]
+        self._open = still_open
+        return stops
+
+    def _rows(self, fixes: Fixes) -> Records:
+        """Each fix as a stop that takes no time."""
+        rows = np.zeros(len(fixes), self._open.dtype)
         rows["object"], rows["trip"] = fixes.rows["object"], member_keys(fixes.rows, "trip")
         rows["ts_ms"] = rows["tf_ms"] = fixes.points.time_ms
-        x, y, z = (np.ascontiguousarray(fixes.rows[axis]) for axis in "xyz")
-        rows["place"] = self._places.locate(fixes.points.lon, fixes.points.lat, (x, y, z))
+        if self._places_later:
+            rows["place"] = UNPLACED
+            rows[["x", "y", "z"]] = fixes.rows[["x", "y", "z"]]
+        else:
+            x, y, z = (np.ascontiguousarray(fixes.rows[axis]) for axis in "xyz")
+            rows["place"] = self._places.locate(fixes.points.lon, fixes.points.lat, (x, y, z))
         return rows
+
+    def _place(self, stops: Records, wanted: Flags) -> None:
+        """Give these stops their places, the earliest first."""
+        rows = np.flatnonzero(wanted)
+        if not len(rows):
+            return
+        rows = rows[np.argsort(stops["ts_ms"][rows], kind="stable")]
+        x, y, z = (stops[axis][rows] + stops[f"centre_{axis}"][rows] for axis in "xyz")
+        places = self._places.locate(*geographic(x, y, z), (x, y, z))
+        if self._settings.discovers:
+            places = self._discovery.places(stops["object"][rows], places)
+        stops["place"][rows] = places
 
     def _after_open(self, rows: Records) -> Records:
         if not len(self._open):
@@ -74,13 +117,15 @@ class StopFinder:
     def _trip_ends(self, fixes: Fixes, window_start_ms: int, now_ms: int) -> Records:
         """A trip that is silent counts as finished. If it goes on after all, both its ends are taken back."""
         ends_of_pieces = np.flatnonzero(np.logical_or(*_runs(fixes.rows, "object", "trip")))
-        rows = self._after_open(self._located(fixes[ends_of_pieces]))
+        rows = self._after_open(self._rows(fixes[ends_of_pieces]))
         is_first, is_last = _runs(rows, "object", "trip")
         is_origin = rows["trip"] == trip_keys(plain(rows["object"]), plain(rows["ts_ms"]))
         is_end = (is_origin | is_last) & (rows["trip"] != NO_TRIP)
         last_of_trip = np.flatnonzero(is_last)[np.cumsum(is_first) - 1]
         on_latest_trip = _runs(rows, "object")[1][last_of_trip]
         under_way = on_latest_trip & (now_ms - rows["tf_ms"][last_of_trip] <= self._gap_ms)
+        if self._places_later:
+            self._place(rows, is_end & ~under_way & (rows["place"] == UNPLACED))
         self._open = rows[is_end & on_latest_trip & (rows["tf_ms"] >= window_start_ms)]
         rows["place"][under_way | ~is_end] = NO_PLACE
         return rows
@@ -117,45 +162,3 @@ def _merged(rows: Records, first: Flags) -> Records:
     stops = rows.take(starts)
     stops["tf_ms"] = rows["tf_ms"][np.append(starts, len(rows))[1:] - 1]
     return stops
-
-
-@kernel
-def _stays(rows: Records, limits: tuple[int, int, int], silent_ms: int, forget_ms: int) -> tuple[Records, Records]:
-    """A stay starts at the first fix in a place after the last stay's end. Returns the stops, and the open rows.
-
-    Fixes elsewhere do not end it until one is `leave_after` later than its last fix inside, so jitter across
-    a fence, even into the next place, is one stay.
-    """
-    min_stay_ms, leave_after_ms, gap_ms = limits
-    stops = np.empty(len(rows), STOP)
-    still_open = np.empty(len(rows), STOP)
-    found = carried = first = 0
-    while first < len(rows):
-        stay = rows[first]
-        inside = first
-        at = first + 1
-        if stay["place"] == NO_PLACE:
-            first += 1
-            continue
-        ended = False
-        while at < len(rows) and rows[at]["object"] == stay["object"] and not ended:
-            ended = rows[at]["ts_ms"] - rows[at - 1]["tf_ms"] > gap_ms
-            if rows[at]["place"] != stay["place"]:
-                ended = ended or rows[at]["ts_ms"] - rows[inside]["tf_ms"] > leave_after_ms
-            elif not ended:
-                inside = at
-            at += 1
-        stops[found] = rows[first]
-        stops[found]["tf_ms"] = rows[inside]["tf_ms"]
-        # Once the object is silent, the fixes after the stay get their turn. A stay with none after it stays
-        # open for as long as a late point could continue it.
-        if not ended and (inside == at - 1 or rows[at - 1]["tf_ms"] >= silent_ms):
-            if rows[at - 1]["tf_ms"] >= forget_ms:
-                still_open[carried] = stops[found]
-                for later in range(inside + 1, at):
-                    still_open[carried + later - inside] = rows[later]
-                carried += at - inside
-            inside = at - 1
-        found += stops[found]["tf_ms"] - stay["ts_ms"] >= min_stay_ms
-        first = inside + 1
-    return stops[:found].copy(), still_open[:carried].copy()
