@@ -187,8 +187,9 @@ def beside_the_peers(rows, taxis):
 
 
 def growth(rows, taxis):
-    """The whole miner, with its defaults and days as members, on a fleet and on a tenth of it."""
-    config = load_config({"window": {"size": "12h", "slide": "10min"}, "miners": {"m": {**DISCOVER, "member": "day"}}})
+    """The whole miner, with days as members, on a fleet and on a tenth of it."""
+    miner = {**DISCOVER, "member": "day", "min_support": 2}
+    config = load_config({"window": {"size": "12h", "slide": "10min"}, "miners": {"m": miner}})
     jobs = {
         "mine": lambda points: len(mine_points(points, config).events),
         "replay": lambda points: sum(len(slide.events) for slide in replay_points(points, config)),

@@ -22,6 +22,7 @@ from stream_miner.track.trips import Tracks, cut_trips
 from tests.engine.stages import Stages
 from tests.engine.test_repeatability import fed, rebuilt_before_every_pane
 from tests.miners import slow_sequences as slow
+from tests.miners.streams import sequence_cases
 from tests.miners.test_named_trips import stops_of
 from tests.support import PORTO, T0_MS, apply_events, fix, named, place, points_of, replayed
 
@@ -116,6 +117,12 @@ def test_ids_hold_while_the_window_slides_past_the_stays_that_gave_them():
     assert not named(events, "ended")
 
 
+@pytest.mark.parametrize(("size", "is_advised"), [("6h", True), ("3d", False)])
+def test_a_window_that_is_too_short_for_days_is_pointed_out(size, is_advised):
+    events = replayed(commute(1), config_of({"size": size, "slide": "6h"}, member="day", min_support=2))
+    assert {"members are days" in (slide.get("advice") or "") for slide in named(events, "slide")} == {is_advised}
+
+
 def test_places_and_open_stays_are_forgotten():
     fixes = [fix for n in range(150) for fix in rest(f"car-{n // 2}", 600 * n, 600 * n + 360, 300 * n, 120)]
     config = config_of({"size": "1h", "slide": "30min"})
@@ -140,6 +147,8 @@ def test_a_stay_is_in_every_local_day_that_it_touches():
     [
         (f"[ID='{WORK}' AND categoryName='discovered']", {(WORK,): 2}),
         ("[duration > '8h' AND ts_time > '07:00' AND ts_time < '10:00']", {(WORK,): 2}),
+        ("[].[duration > '4h' AND ts_time < '12:00']", {(HOME, WORK): 2}),
+        ("[].[within_distance(geom, town.geom, '200m')]", {(WORK, HOME): 2}),
         ("[containedBy(geom, town.geom)].[]", {(HOME, WORK): 2}),
     ],
 )
@@ -212,6 +221,14 @@ def test_a_supporter_takes_part_from_leaving_the_first_place_to_reaching_the_las
 def test_a_trip_supports_under_its_own_name():
     _, supporters = mined_with_supporters(commute(2, silent=True), config_of(visit="trip_ends"))[WORK, HOME]
     assert [supporter.member for supporter in supporters] == ["ann@2024-01-02T17:00:00Z", "ann@2024-01-03T17:00:00Z"]
+
+
+@given(sequence_cases(), st.sampled_from(["[]+", "[ID=@a].[]*.[ID!=@a]"]))
+def test_a_member_that_matches_in_many_ways_is_one_supporter(case, query):
+    config = case._replace(miner=case.miner | {"query": query}).config
+    for support, supporters in mined_with_supporters(points_of(case.fixes), config).values():
+        assert len({supporter.member for supporter in supporters}) == len(supporters) == support
+        assert all(supporter.start_ms <= supporter.end_ms for supporter in supporters)
 
 
 WINDOW_S = 4200

@@ -24,6 +24,7 @@ from stream_miner.model.patterns import Changes, Ending, Json, Pattern, number_k
 from stream_miner.model.points import FOREVER_MS, NO_FIXES, Fixes
 from stream_miner.model.window import Window
 from stream_miner.query import Query
+from stream_miner.track.clock import DAY_MS
 
 
 def rules_of(settings: SequenceSettings, query: Query) -> Rules:
@@ -47,7 +48,7 @@ class SequenceMiner:
         self._finder = StopFinder(settings, query.places, setup.gap_ms, setup.carry)
         self._window = WindowStops(settings, query, setup.resources.zone)
         self._counter = SequenceCounter(rules_of(settings, query), settings.max_patterns, setup.live)
-        self._start_ms = 0
+        self._span = Window(0, 0)
         self._log = NO_FIXES
         """The fixes of a whole log. A live miner keeps none."""
         self._reported_nodes = np.empty(0, np.int64)
@@ -55,14 +56,14 @@ class SequenceMiner:
         """Of the standing sequences, by key."""
 
     def slide(self, entered: Fixes, window: Window) -> None:
-        self._start_ms = window.start_ms
+        self._span = window
         if not self._live:
             self._log = entered
         stops = self._finder.find(entered, window.start_ms, window.end_ms if self._live else FOREVER_MS)
         self._window.add(stops, window.start_ms)
 
     def mine(self) -> Changes:
-        self._window.settle(self._start_ms)
+        self._window.settle(self._span.start_ms)
         database = self._window.database
         limit = self._settings.max_patterns
         before = self._geometries
@@ -78,8 +79,8 @@ class SequenceMiner:
         self._reported_nodes = rows[:limit]
         keys = nodes["key"][rows[:limit]].tolist()
         changes = Changes(total=len(database.members), summary={"truncated": len(rows) > limit})
-        if len(self._log) and not len(database.members):
-            changes.summary["advice"] = f"there is no stop; {_why_no_stop(self._settings)}"
+        if not len(rows) and (reason := self._why_none()):
+            changes.summary["advice"] = reason
         self._geometries = {key: before[key] for key in keys if key in before}
         is_new = np.array([key not in before for key in keys], np.bool_)
         changes.patterns = self._describe(rows[:limit][is_new | (nodes["touched"][rows[:limit]] != 0)])
@@ -102,6 +103,14 @@ class SequenceMiner:
     def recall(self, memory: Any) -> None:
         self.mine()
         self._counter.tree.nodes["touched"] = 1
+
+    def _why_none(self) -> str:
+        """The reason why there is no sequence, if it is plain."""
+        if len(self._log) and not len(self._window.stops):
+            return f"there is no stop; {_why_no_stop(self._settings)}"
+        if self._live and self._settings.member == "day" and self._span.end_ms - self._span.start_ms < 2 * DAY_MS:
+            return 'members are days, so the window must hold several; set its `size` to "28d", say'
+        return ""
 
     def _describe(self, rows: Ints) -> dict[str, Pattern]:
         if not len(rows):
