@@ -178,12 +178,12 @@ def compare(name, points, folder):
 def beside_the_peers(rows, taxis):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        small = compare("GoTrack", gotrack_points(folder), folder)
+        small = compare("Go!Track", gotrack_points(folder), folder)
         large = compare("T-Drive", tdrive_points(rows.filter(pl.col("taxi") <= taxis)), folder)
     header = ["Log", "Points", "", "Stays", "Places", "Time", "Ratio"]
     print_table("From a file to stays and places (target: at least 20×)", header, small[0] + large[0])
     labels = [*CLAIMS, "The widest place", "trackintel's widest place"]
-    print_table("Agreement", ["", "GoTrack", "T-Drive"], zip(labels, small[1], large[1], strict=True))
+    print_table("Agreement", ["", "Go!Track", "T-Drive"], zip(labels, small[1], large[1], strict=True))
 
 
 def growth(rows, taxis):
@@ -209,7 +209,7 @@ def growth(rows, taxis):
 def main(is_quick):
     warnings.simplefilter("ignore")
     rows = tdrive_rows()
-    beside_the_peers(rows, taxis=100 if is_quick else 600)
+    beside_the_peers(rows, taxis=100 if is_quick else 300)
     growth(rows, taxis=1000 if is_quick else rows["taxi"].max())
 
 
