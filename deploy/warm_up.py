@@ -31,6 +31,7 @@ MINERS = {
     "flows": {"kind": "flow", "space": "grid:500m", "min_members": 3},
     "colocations": {"kind": "colocation", "min_members": 2, "features": ["operator"], "max_patterns": 5},
     "stays": {"kind": "sequence", "places": ["places"], "min_support": 2, "min_stay": "1min"},
+    "found": {"kind": "sequence", "places": "discover", "member": "day", "min_support": 2, "min_stay": "1min"},
     "passes": {"kind": "sequence", "places": "h3:8", "visit": "pass", "min_support": 3, "query": "[].[]"},
     "calls": {"kind": "sequence", "places": ["places"], "visit": "pass", "min_support": 2},
     "ends": {"kind": "sequence", "places": ["places"], "visit": "trip_ends", "min_support": 2},

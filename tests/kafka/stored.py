@@ -51,6 +51,7 @@ min_tiles = 3
 kind = "sequence"
 places = "h3:7"
 min_stay = "30s"
+still_within = "any"
 min_support = 2
 where = { operator = ["operator 0", "operator 1", "operator 2", "operator 3", "operator 4"] }
 """

@@ -1,18 +1,16 @@
 """Bins of time: absolute ones from the epoch, or those of the local day or week."""
 
 import math
-from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from stream_miner.arrays import Floats, Ints, counted_off
 from stream_miner.config.tessellation import BinSpec
+from stream_miner.miners.local_time import QUARTER_MS, local_ms
 from stream_miner.model.window import format_time
 from stream_miner.track.clock import DAY_MS
 
-_QUARTER_MS = 900_000
-"""Zones' offsets, and the moments when they change, are multiples of a quarter of an hour."""
 _DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
 
@@ -21,7 +19,7 @@ class TimeBins:
 
     def __init__(self, spec: BinSpec | None, timezone: str) -> None:
         self._spec = spec
-        self._zone = ZoneInfo(timezone)
+        self.zone = ZoneInfo(timezone)
         self.absolute = spec is not None and not spec.period_ms
         self.size_ms = spec.size_ms if spec else 0
         self.cycle = spec.period_ms // spec.size_ms if spec else 0
@@ -32,16 +30,14 @@ class TimeBins:
             return np.zeros(len(time_ms), np.int64)
         if self.absolute:
             return time_ms // self.size_ms
-        quarters, which = np.unique(time_ms // _QUARTER_MS, return_inverse=True)
-        offsets_ms = np.array([self._offset_ms(quarter) for quarter in quarters.tolist()], np.int64)
-        since_monday_ms = time_ms + offsets_ms[which] + 3 * DAY_MS  # the epoch was a Thursday
+        since_monday_ms = local_ms(time_ms, self.zone) + 3 * DAY_MS  # the epoch was a Thursday
         return np.asarray(since_monday_ms % self._spec.period_ms // self.size_ms)
 
     def during(self, start_ms: Floats, end_ms: Floats) -> tuple[Ints, Ints]:
         """The row and the bin of each time that a period, without its end, is in a bin."""
         if self._spec is None:
             return np.arange(len(start_ms)), np.zeros(len(start_ms), np.int64)
-        step_ms = self.size_ms if self.absolute else math.gcd(self.size_ms, _QUARTER_MS)
+        step_ms = self.size_ms if self.absolute else math.gcd(self.size_ms, QUARTER_MS)
         first = np.floor(start_ms / step_ms).astype(np.int64)
         row, number = counted_off(np.maximum(np.ceil(end_ms / step_ms).astype(np.int64) - first, 1))
         return row, self.of((first[row] + number) * step_ms)
@@ -55,7 +51,3 @@ class TimeBins:
             return start
         clock = start[11:19] if self.size_ms % 60_000 else start[11:16]
         return clock if self._spec.period_ms == DAY_MS else f"{_DAYS[number * self.size_ms // DAY_MS]} {clock}"
-
-    def _offset_ms(self, quarter: int) -> int:
-        offset = datetime.fromtimestamp(quarter * _QUARTER_MS // 1000, self._zone).utcoffset()
-        return round(offset.total_seconds() * 1000) if offset else 0

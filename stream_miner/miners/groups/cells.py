@@ -50,7 +50,7 @@ class CellTiler:
         tiles, first = self._tiles.number(_tile_keys(cells, bins, features))
         records = define_tiles(self._tiles, labels[rows[first]])
         records["cell"], records["bin"] = cells[first], bins[first]
-        members, _ = self._members.number(member_keys(fixes.rows, self._settings.member)[rows])
+        members, _ = self._members.number(member_keys(fixes.rows, self._settings.member, self._bins.zone)[rows])
         self._witnesses.append(Witnesses(members, tiles, fixes.points.time_ms[rows]))
 
 

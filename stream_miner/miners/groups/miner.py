@@ -42,9 +42,7 @@ class GroupMiner:
         self._must_be_active = setup.live and settings.kind == "convoy" and bins.absolute
         self._members, self._tiles = known = KeyNumbers(MEMBER), KeyNumbers(TILE)
         space = None if near else make_space(settings.space, setup.resources)
-        self._tiler: Tiler = (
-            CellTiler(settings, space, bins, known) if space else NearTiler(settings, bins.size_ms, known)
-        )
+        self._tiler: Tiler = CellTiler(settings, space, bins, known) if space else NearTiler(settings, bins, known)
         self._touching = lru_cache(maxsize=1 << 16)(space.neighbours if space else lambda _: [])
         min_bins = max(settings.min_bins, settings.min_tiles if near else 1) if timed else 1
         connected = (settings.kind == "flow", settings.kind == "convoy", bins.cycle)
@@ -64,8 +62,8 @@ class GroupMiner:
         kind = self._settings.member
         self._window = window
         fixes, new = self._last.before(with_members(entered, kind, window.start_ms), window.start_ms)
-        numbers, first = self._members.number(member_keys(fixes.rows, kind)[new])
-        self._members.texts[len(self._members) - len(first) :] = member_names(fixes, new[first], kind)
+        numbers, first = self._members.number(member_keys(fixes.rows, kind, self._bins.zone)[new])
+        self._members.texts[len(self._members) - len(first) :] = member_names(fixes, new[first], kind, self._bins.zone)
         np.maximum.at(self._members.records["time_ms"], numbers, fixes.points.time_ms[new])
         labels = self._features.labels(fixes.points)
         self._lacking = int(np.count_nonzero(labels[new] == "")) if self._settings.features else 0

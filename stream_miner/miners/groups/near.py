@@ -11,6 +11,7 @@ import numpy as np
 from stream_miner.arrays import Ints, Records, counted_off
 from stream_miner.jit.bits import mix
 from stream_miner.jit.decorators import kernel
+from stream_miner.miners.groups.bins import TimeBins
 from stream_miner.miners.groups.cliques import MOST_MEMBERSHIPS, chains, cliques, neighbours
 from stream_miner.miners.groups.relation import NO_WITNESSES, Lists, Witnesses, part
 from stream_miner.miners.groups.settings import GroupSettings
@@ -48,9 +49,10 @@ class _Bin:
 
 
 class NearTiler:
-    def __init__(self, settings: GroupSettings, size_ms: int, known: tuple[KeyNumbers, KeyNumbers]) -> None:
+    def __init__(self, settings: GroupSettings, bins: TimeBins, known: tuple[KeyNumbers, KeyNumbers]) -> None:
         self._settings = settings
-        self._size_ms = size_ms
+        self._size_ms = bins.size_ms
+        self._zone = bins.zone
         self._members, self._tiles = known
         self._bins: dict[int, _Bin] = {}
         self._entered: set[int] = set()
@@ -71,7 +73,7 @@ class NearTiler:
         positions = np.empty(len(rows), _POSITION)
         a = fixes.rows.take(rows)
         labels = labels[rows]
-        positions["member"] = member_keys(a, self._settings.member)
+        positions["member"] = member_keys(a, self._settings.member, self._zone)
         positions["time_ms"] = a["time_ms"]
         positions["feature"] = text_keys(labels)
         fraction = (bins * size_ms - times_ms[rows]) / np.maximum(times_ms[after] - times_ms[rows], 1)

@@ -26,7 +26,7 @@ class GroupSettings(MinerSettings):
     space: Space
     time: Bins | None = None
     features: list[str | NumericFeature] = Field(default_factory=list)
-    member: Literal["object", "trip"] = "object"
+    member: Literal["object", "trip", "day"] = "object"
     between_fixes: bool = True
     min_members: CountOrShare
     min_tiles: int = Field(5, ge=1, le=10**9)
