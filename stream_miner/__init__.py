@@ -1,6 +1,6 @@
 """Finds movement patterns in live GPS feeds.
 
-`mine` and `replay` take a table or a log, and `subscribe` reads what workers publish.
+`mine`, `replay` and `trips` take a table or a log, and `subscribe` reads what workers publish.
 """
 
 from collections.abc import Callable
@@ -11,8 +11,9 @@ from stream_miner.errors import InputError, ServiceError
 
 if TYPE_CHECKING:
     from stream_miner.api.live import subscribe
-    from stream_miner.api.mining import mine, replay
-    from stream_miner.api.results import Patterns, RejectionWarning, Replay, RunWarning, to_geopandas
+    from stream_miner.api.mining import mine, replay, trips
+    from stream_miner.api.results import Patterns, RejectionWarning, Replay, RunWarning, Trips, to_geopandas
+    from stream_miner.api.tables import Rows, episodes
     from stream_miner.config import Config
     from stream_miner.model.events import Event
     from stream_miner.plan import load_config
@@ -24,20 +25,25 @@ __all__ = [
     "Patterns",
     "RejectionWarning",
     "Replay",
+    "Rows",
     "RunWarning",
     "ServiceError",
+    "Trips",
+    "episodes",
     "load_config",
     "mine",
     "register_function",
     "replay",
     "subscribe",
     "to_geopandas",
+    "trips",
 ]
 
 _HOMES = {
     "api.live": ("subscribe",),
-    "api.mining": ("mine", "replay"),
-    "api.results": ("Patterns", "RejectionWarning", "Replay", "RunWarning", "to_geopandas"),
+    "api.mining": ("mine", "replay", "trips"),
+    "api.results": ("Patterns", "RejectionWarning", "Replay", "RunWarning", "Trips", "to_geopandas"),
+    "api.tables": ("Rows", "episodes"),
     "config": ("Config",),
     "plan": ("load_config",),
     "model.events": ("Event",),

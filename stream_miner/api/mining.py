@@ -1,4 +1,4 @@
-"""`mine` and `replay`, on a table or on logs."""
+"""`mine`, `replay` and `trips`, on a table or on logs."""
 
 import os
 from collections.abc import Sequence
@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from stream_miner.api.frames import TableSource
-from stream_miner.api.results import Patterns, Replay
+from stream_miner.api.results import Patterns, Replay, Trips
+from stream_miner.api.tables import RowCollector
 from stream_miner.plan import load_config
 from stream_miner.run.core import Run
 from stream_miner.run.sources import LogSource, Source
@@ -31,8 +32,10 @@ type Log = str | os.PathLike[str]
 type Data = Log | Sequence[Log] | _ArrowTable | _LazyTable | _Trajectories
 
 
-def mine(data: Data, config: ConfigSource = None) -> Patterns:
+def mine(data: Data, config: ConfigSource = None, *, supporters: bool = False) -> Patterns:
     """The patterns of a table or of logs, as one window. `config` is a TOML file, its tables, or a `Config`.
+
+    With `supporters`, the result also has a row for each pattern and each trip, object or day that makes it up.
 
     >>> import polars as pl
     >>> import stream_miner
@@ -47,7 +50,12 @@ def mine(data: Data, config: ConfigSource = None) -> Patterns:
     >>> patterns[0]["geometry"]["type"], patterns[0]["properties"]["support"]
     ('LineString', 3)
     """
-    return Patterns(Run(_source(data), load_config(config)))
+    if not supporters:
+        return Patterns(Run(_source(data), load_config(config)))
+    from stream_miner.write.supporters import SupporterSink
+
+    rows = RowCollector()
+    return Patterns(Run(_source(data), load_config(config), [SupporterSink(rows)]), rows)
 
 
 def replay(data: Data, config: ConfigSource = None) -> Replay:
@@ -64,6 +72,20 @@ def replay(data: Data, config: ConfigSource = None) -> Replay:
     (4, {})
     """
     return Replay(Run(_source(data), load_config(config)))
+
+
+def trips(data: Data, config: ConfigSource = None) -> Trips:
+    """The cleaned trips of a table or of logs, a row each.
+
+    >>> import polars as pl
+    >>> import stream_miner
+    >>> bus = pl.DataFrame({"id": "a", "time": [1_700_000_000, 1_700_000_030], "lon": [-8.61, -8.605], "lat": 41.15})
+    >>> (trip,) = stream_miner.trips(bus)
+    >>> trip["properties"]["trip"], trip["properties"]["length_m"]
+    ('a@2023-11-14T22:13:20Z', 419.7)
+    """
+    rows = RowCollector()
+    return Trips(Run(_source(data), load_config(config), [rows]), rows)
 
 
 def _source(data: Data) -> Source:

@@ -1,4 +1,4 @@
-"""What `mine` and `replay` return: events, and an account of every row."""
+"""What `mine`, `replay` and `trips` return: their results, and an account of every row."""
 
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from stream_miner.api.frames import geopandas
+from stream_miner.api.tables import RowCollector, Rows
 from stream_miner.miners.registry import best_first
 from stream_miner.miners.schema import columns_of
 from stream_miner.model.events import Event, apply_event
@@ -59,6 +60,10 @@ class _Accounted:
         self._run = run
         self._tally = run.tally
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle has the summary in place of the run, with its points and layers."""
+        return {**vars(self), "summary": self.summary, "_run": None}
+
     @cached_property
     def summary(self) -> str:
         """What the command prints at its end. For a miner that found nothing, it takes seconds to find the cause."""
@@ -105,9 +110,10 @@ class _Accounted:
 class Patterns(_Accounted, Sequence[Event]):
     """The patterns of one window, best first, with routes' branches last. Each is a GeoJSON Feature as a dict."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, supporters: RowCollector | None = None) -> None:
         super().__init__(run)
         events = run.mine().events
+        self._supporters = Rows(supporters.table()) if supporters else None
         self._patterns = best_first(events)
         self.summaries: list[dict[str, Any]] = [
             event["properties"] for event in events if event["properties"]["event"] == "slide"
@@ -115,9 +121,12 @@ class Patterns(_Accounted, Sequence[Event]):
         """For each miner and split: its `patterns` and `points`, and whether it is `truncated` or `overloaded`."""
         self._warn()
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A pickle has the summary in place of the run, with its points and layers."""
-        return {**vars(self), "summary": self.summary, "_run": None}
+    @property
+    def supporters(self) -> Rows:
+        """A row for each pattern and supporter."""
+        if self._supporters is None:
+            raise AttributeError("the supporters were not kept; call `mine` with `supporters=True`")
+        return self._supporters
 
     @overload
     def __getitem__(self, index: int) -> Event: ...
@@ -142,6 +151,19 @@ class Patterns(_Accounted, Sequence[Event]):
     def to_geopandas(self) -> GeoDataFrame:
         """A row for each pattern."""
         return to_geopandas(self)
+
+
+class Trips(_Accounted, Rows):
+    """The cleaned trips, in order of their start."""
+
+    def __init__(self, run: Run, rows: RowCollector) -> None:
+        _Accounted.__init__(self, run)
+        run.trips()
+        Rows.__init__(self, rows.table())
+        self._warn()
+
+    def __repr__(self) -> str:
+        return f"<Trips: {len(self):,} found; {self._account()}>"
 
 
 class Replay(_Accounted, Iterator[Event]):

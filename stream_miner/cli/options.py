@@ -10,6 +10,10 @@ from stream_miner.errors import InputError
 
 Logs = Annotated[list[Path], typer.Argument(metavar="LOG...", help="CSV, NDJSON or Parquet, compressed or not.")]
 ConfigFile = Annotated[Path | None, typer.Option("--config", "-c", metavar="FILE", help="A TOML configuration.")]
+TABLE_FORMATS = ".geojson, .ndjson, .csv, .parquet or .gpkg"
+Episodes = Annotated[
+    Path | None, typer.Option(metavar="FILE", help=f"Each episode's start, end, reason and peak, as {TABLE_FORMATS}.")
+]
 Attractiveness = Annotated[
     Path | None, typer.Option(metavar="FILE", help="The standing groups' share in each cell, as .csv or .geojson.")
 ]

@@ -2,7 +2,7 @@
 
 import heapq
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,7 +14,7 @@ from stream_miner.miners.family import Setup
 from stream_miner.miners.interface import Miner
 from stream_miner.miners.registry import family_of
 from stream_miner.model.events import Event
-from stream_miner.model.patterns import Changes, Ending, Json
+from stream_miner.model.patterns import Changes, Ending, Json, Supporter
 from stream_miner.model.points import NO_FIXES, Fixes
 from stream_miner.model.window import Window, slide_end_ms
 from stream_miner.plan import Plan
@@ -79,6 +79,14 @@ class Lanes:
         """Every pattern of a log that is taken as one window."""
         entered = self._enter(fixes, window, Splits(self._plan, self._name).admit(fixes, window))
         return [event for split in sorted(entered) for event in self._mine(split, window, len(entered[split]), {})]
+
+    def supporters(self, pattern: Event) -> Sequence[Supporter]:
+        """Those of a pattern that `mine_whole` gave. Its family sees its lists whole, though the event's may be cut."""
+        split = pattern["properties"]["split"] or ""
+        ledger = self._ledgers[split]
+        key = pattern["id"].removeprefix(ledger.origin.id(""))
+        properties = {**pattern["properties"], **ledger.reported[key].properties}
+        return family_of(self._settings.kind).supporters(self._lanes[split].miner, key, properties)
 
     def empty_window(self) -> None:
         """Forget every fix, before they are all given again. The next events say what differs from the last."""

@@ -1,12 +1,15 @@
 """The two ways to mine a log whose points are in time order: as one window, or slide by slide."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from stream_miner.engine.core import Engine
 from stream_miner.engine.lanes import Lanes
 from stream_miner.engine.threads import side_by_side
+from stream_miner.model.events import Event
 from stream_miner.model.panes import Mark, Pane
+from stream_miner.model.patterns import Supporter
 from stream_miner.model.points import FOREVER_MS, Points
 from stream_miner.model.slides import MinedSlide
 from stream_miner.model.window import Window, slide_end_ms
@@ -40,6 +43,16 @@ class WholeLog:
         return [self._points]
 
 
+@dataclass(frozen=True)
+class MinedLog(MinedSlide):
+    """A whole log as one slide, with the miners as they stand after it."""
+
+    miners: Mapping[str, Lanes] = field(default_factory=dict)
+
+    def supporters(self, pattern: Event) -> Sequence[Supporter]:
+        return self.miners[pattern["properties"]["miner"]].supporters(pattern)
+
+
 def slides_between(first_ms: int, last_ms: int, slide_ms: int) -> Window:
     """From the start of the slide that holds the first time to the end of the one that holds the last."""
     return Window(slide_end_ms(first_ms, slide_ms) - slide_ms, slide_end_ms(last_ms, slide_ms))
@@ -49,14 +62,14 @@ def log_span(points: Points, slide_ms: int) -> Window:
     return slides_between(int(points.time_ms[0]), int(points.time_ms[-1]), slide_ms)
 
 
-def mine_points(points: Points, plan: Plan) -> MinedSlide:
+def mine_points(points: Points, plan: Plan) -> MinedLog:
     """Every pattern, each as `appeared`, and a `slide` event for each miner and split."""
     window = log_span(points, plan.window.slide_ms)
     cut = cut_trips(Tracks(), points, plan.trips, window.start_ms, FOREVER_MS)
-    miners = [Lanes(plan, name, live=False) for name in plan.miners]
-    found = side_by_side(lambda miner: miner.mine_whole(cut.fixes, window), miners, len(cut.fixes))
+    miners = {name: Lanes(plan, name, live=False) for name in plan.miners}
+    found = side_by_side(lambda miner: miner.mine_whole(cut.fixes, window), miners.values(), len(cut.fixes))
     events = [event for events in found for event in events]
-    return MinedSlide(window.end_ms, cut.fixes, cut.rejected, cut.reasons, events=events)
+    return MinedLog(window.end_ms, cut.fixes, cut.rejected, cut.reasons, events=events, miners=miners)
 
 
 def replay_points(points: Points, plan: Plan) -> Iterator[MinedSlide]:

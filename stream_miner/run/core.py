@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack
 
+from stream_miner.config.notation import counted
 from stream_miner.engine.logs import OrderedLog, log_span, mine_points, replay_log, slides_between
 from stream_miner.model.points import FOREVER_MS, NEVER_MS, NO_POINTS, Fixes, Points
 from stream_miner.model.slides import MinedSlide
@@ -22,7 +23,7 @@ _SAMPLE_POINTS = 1_000_000
 
 
 class Run:
-    """Call one of `mine`, `replay` and `clean`, once."""
+    """Call one of `mine`, `replay`, `trips` and `clean`, once."""
 
     def __init__(self, source: Source, plan: Plan, sinks: Sequence[Sink] = ()) -> None:
         if sinks:
@@ -33,6 +34,8 @@ class Run:
         self._sliding = False
         self._points: Points | None = None
         """Once the run has ended: its points, or the first of them."""
+        self._trip_count: int | None = None
+        """Set if it has listed trips, and so has mined nothing."""
         self.tally = Tally()
         self.findings = Findings(plan)
         self.count = 0
@@ -61,6 +64,17 @@ class Run:
             course = self._start(slides_between(log.first_ms, log.last_ms, self._plan.window.slide_ms))
             return self._slides(_SampledLog(log), course, stack.pop_all())
 
+    def trips(self) -> None:
+        """Gives the sinks a row for each cleaned trip of the whole source."""
+        from stream_miner.write.trips import TripList
+
+        with opened(self._sinks):
+            trips = TripList(self.clean())
+            for rows in trips.tables():
+                for sink in self._sinks:
+                    sink.take_rows(rows)
+        self._trip_count = len(trips)
+
     def clean(self) -> Fixes:
         """The fixes of the whole source, for a caller that makes its own results and hands them to the sinks."""
         cut = cut_trips(Tracks(), self._source.read(self._plan, self.tally), self._plan.trips, NEVER_MS, FOREVER_MS)
@@ -70,7 +84,10 @@ class Run:
     def summary(self) -> Iterator[str]:
         """Its lines. After the run's end, that of a miner that found nothing takes seconds of search for the cause."""
         yield from row_summary(self.tally)
-        yield from self.findings.lines(self._sliding, self._points)
+        if self._trip_count is None:
+            yield from self.findings.lines(self._sliding, self._points)
+        else:
+            yield counted(self._trip_count, "trip")
 
     def warnings(self) -> list[str]:
         """The lines of the summary that tell of skipped files or of a miner in trouble. They take no search."""

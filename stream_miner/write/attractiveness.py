@@ -13,7 +13,7 @@ from stream_miner.model.patterns import Json
 from stream_miner.plan import Plan
 from stream_miner.spaces import make_space
 from stream_miner.write.formats import file_sink
-from stream_miner.write.sink import Sink
+from stream_miner.write.sink import Relay
 
 COLUMNS = ("miner", "split", "cell", "bin", "groups", "attractiveness")
 
@@ -23,30 +23,23 @@ def _tiled_spaces(config: Plan) -> dict[str, SpaceSpec]:
     return {name: space for name, miner in config.miners.items() if (space := family_of(miner.kind).tiled_space(miner))}
 
 
-class AttractivenessSink(Sink):
+class AttractivenessSink(Relay):
     """Follows the events, and at the end writes a table or a layer of the groups that stand."""
 
     def __init__(self, path: Path, config: Plan) -> None:
         if not _tiled_spaces(config):
             raise InputError('attractiveness needs a group miner whose `space` has cells, such as "h3:8"')
-        self.path = path
-        self._file = file_sink(path, COLUMNS)
+        super().__init__(file_sink(path, COLUMNS))
         self._config = config
         self._standing: dict[str, Event] = {}
-
-    def open(self) -> None:
-        self._file.open()
 
     def take(self, features: Iterable[Event]) -> None:
         for event in features:
             apply_event(self._standing, event)
 
     def close(self) -> None:
-        self._file.take(Attractiveness(self._config).features(self._standing.values()))
-        self._file.close()
-
-    def release(self) -> None:
-        self._file.release()
+        self.target.take(Attractiveness(self._config).features(self._standing.values()))
+        super().close()
 
 
 class Attractiveness:

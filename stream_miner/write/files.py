@@ -4,15 +4,19 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from stream_miner.errors import InputError
 from stream_miner.model.events import Event
 from stream_miner.write.sink import Sink
 
+if TYPE_CHECKING:  # these bring pyarrow and shapely, which events as NDJSON do without
+    from stream_miner.write.spool import Spool
+    from stream_miner.write.tables import Layer, Table
+
 
 class FileSink(Sink):
-    """Keeps the features until the end, and then has `write` make the file in one go."""
+    """Keeps features in memory, or rows on disk, until the end. It then makes the file in one go."""
 
     path: Path
 
@@ -22,21 +26,48 @@ class FileSink(Sink):
         self.columns = columns
         self.partial = _partial(path)
         self._features: list[Event] = []
+        self._spools: dict[tuple[str, tuple[str, ...]], Spool] = {}
+        """By layer and columns, since a topic may have events of two kinds under one miner's name."""
 
     def take(self, features: Iterable[Event]) -> None:
         self._features.extend(features)
 
-    def write(self, features: list[Event]) -> None:
+    def take_rows(self, rows: Table, layer: str = "") -> None:
+        from stream_miner.write.spool import Spool
+
+        key = layer, tuple(rows.column_names)
+        with errors_of(self.path):
+            if key not in self._spools:
+                self._spools[key] = Spool(self.path.parent, rows.schema)
+            self._spools[key].add(rows)
+
+    def write(self, features: Iterable[Event]) -> None:
         """To `self.partial`."""
         raise NotImplementedError
 
+    def write_layers(self, layers: Sequence[Layer]) -> None:
+        """The same for rows. A format that has columns does this itself, and so keeps their types."""
+        from stream_miner.write.tables import features_of
+
+        self.write(feature for layer in layers for feature in features_of(layer.table))
+
     def close(self) -> None:
         with errors_of(self.path):
-            self.write(self._features)
+            if self._spools:
+                self.write_layers(self._layers())
+            else:
+                self.write(self._features)
             self.partial.replace(self.path)
 
     def release(self) -> None:
+        for spool in self._spools.values():
+            spool.release()
         self.partial.unlink(missing_ok=True)
+
+    def _layers(self) -> list[Layer]:
+        from stream_miner.write.tables import Layer
+
+        return [Layer(key[0], self._spools[key].table()) for key in sorted(self._spools)]
 
 
 def check_suffix(path: Path | None, suffixes: Sequence[str]) -> None:

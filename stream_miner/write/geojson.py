@@ -1,5 +1,7 @@
 """A GeoJSON FeatureCollection."""
 
+from collections.abc import Iterable
+
 import orjson
 
 from stream_miner.model.events import Event
@@ -7,6 +9,8 @@ from stream_miner.write.files import FileSink
 
 
 class GeoJsonSink(FileSink):
-    def write(self, features: list[Event]) -> None:
-        lines = b",\n".join(map(orjson.dumps, features))
-        self.partial.write_bytes(b'{"type":"FeatureCollection","features":[\n' + lines + b"\n]}\n")
+    def write(self, features: Iterable[Event]) -> None:
+        with self.partial.open("wb") as file:
+            file.write(b'{"type":"FeatureCollection","features":[\n')
+            file.writelines(b",\n" * bool(number) + orjson.dumps(each) for number, each in enumerate(features))
+            file.write(b"\n]}\n")

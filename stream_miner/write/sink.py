@@ -13,6 +13,7 @@ if TYPE_CHECKING:  # these bring numba, which `subscribe` does without
     from stream_miner.model.window import Window
     from stream_miner.plan import Plan
     from stream_miner.read.tally import Tally
+    from stream_miner.write.tables import Table
 
 
 class Course(NamedTuple):
@@ -39,6 +40,12 @@ class Sink:
         """A slide's events, or other GeoJSON Features."""
         raise NotImplementedError
 
+    def take_rows(self, rows: Table, layer: str = "") -> None:
+        """A batch of trips, supporters or episodes. A sink gets either these or features."""
+        from stream_miner.write.tables import features_of
+
+        self.take(features_of(rows))
+
     def close(self) -> None:
         """Everything has come. Until now, nothing may take the place of an earlier result."""
 
@@ -51,6 +58,23 @@ class Sink:
     def take_slide(self, slide: MinedSlide, course: Course) -> None:
         """Of a whole log, only the patterns are wanted."""
         self.take(slide.events if course.sliding else best_first(slide.events))
+
+
+class Relay(Sink):
+    """Makes results of its own from what it takes, and gives them to its `target`, which opens and closes with it."""
+
+    def __init__(self, target: Sink) -> None:
+        self.target = target
+        self.path = target.path
+
+    def open(self) -> None:
+        self.target.open()
+
+    def close(self) -> None:
+        self.target.close()
+
+    def release(self) -> None:
+        self.target.release()
 
 
 @contextmanager

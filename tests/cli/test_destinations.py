@@ -13,8 +13,10 @@ from typer.testing import CliRunner
 from stream_miner.cli.commands import app
 from stream_miner.errors import InputError
 from stream_miner.web.page import write_report
-from stream_miner.write.formats import SINKS, write_events
+from stream_miner.write.formats import SINKS, file_sink, write_events
 from stream_miner.write.logs import LOG_SUFFIXES, write_log
+from stream_miner.write.sink import opened
+from stream_miner.write.tables import table_of
 from tests.support import PAPER, command, drive, points_of
 from tests.web.scenes import new_board
 
@@ -36,7 +38,10 @@ NAMED_IN_SETTINGS = [
 OUTPUTS = [
     "mine logs --out x.csv",
     "mine logs --attractiveness x.csv",
+    "mine logs --supporters x.csv",
+    "trips logs --out x.csv",
     "replay logs --out x.ndjson",
+    "replay logs --episodes x.csv",
     "replay logs --attractiveness x.csv",
     "query logs [] --out x.csv",
     "query logs [] --stops x.csv",
@@ -44,6 +49,7 @@ OUTPUTS = [
     "map logs/day.csv --out x.html",
     "demo --out x.html",
     "subscribe --no-follow --attractiveness x.csv",
+    "subscribe --from-beginning --no-follow --episodes x.csv",
     "simulate --out x.csv",
     "simulate --out new.csv --truth x.geojson",
     "simulate --out new.csv --places x.geojson",
@@ -98,6 +104,8 @@ def test_roads_are_safe_and_two_outputs_may_not_be_one_file(folder):
     Path("roads.vrt").write_text(VIRTUAL.replace("depots.csv", "logs/day.csv"))
     assert_refused("simulate --roads roads.vrt --out logs/day.csv")
     assert_refused("mine logs --out new.csv --attractiveness logs/../new.csv")
+    assert_refused("mine logs --out new.csv --supporters logs/../new.csv")
+    assert_refused("replay logs --out new.ndjson --episodes logs/../new.ndjson")
 
 
 def test_a_new_file_beside_a_layer_is_no_sidecar(folder):
@@ -131,7 +139,16 @@ PATTERNS = [
     for miner in "ab"
     for number in range(1000)
 ]
+
+
+def write_rows(path):
+    sink = file_sink(path)
+    with opened([sink]):
+        sink.take_rows(table_of(PATTERNS, None))
+
+
 WRITERS = {
+    **{f"rows{suffix}": write_rows for suffix in SINKS},
     **{f"patterns{suffix}": lambda path: write_events(PATTERNS, path) for suffix in SINKS},
     **{f"log{suffix}": lambda path: write_log([points_of(drive("a", 0, fixes=500))], path) for suffix in LOG_SUFFIXES},
     "report.html": lambda path: write_report(new_board(), path),

@@ -1,6 +1,7 @@
 """What `subscribe` gives of the topics, which these tests fill themselves."""
 
 import asyncio
+import csv
 
 import orjson
 import pytest
@@ -53,6 +54,13 @@ def test_ranked_routes_lead_and_a_filter_hides_none_that_stand(kafka):
     assert printed("--from-beginning", "--event", "changed", "--event", "ended") == [("ended", "d"), ("changed", "c")]
 
 
+def test_the_episodes_of_a_topic_are_written(kafka, tmp_path):
+    options = ["--config", str(kafka.file), "--from-beginning", "--no-follow", "--episodes", str(tmp_path / "e.csv")]
+    assert CliRunner().invoke(app, ["subscribe", *options], catch_exceptions=False).exit_code == 0
+    reasons = {row["id"]: row["reason"] for row in csv.DictReader((tmp_path / "e.csv").read_text().splitlines())}
+    assert reasons == {"busy/d": "below_threshold", **{f"busy/{key}": "end_of_log" for key in "abc"}}
+
+
 def test_python_follows_only_the_events_that_it_names(kafka, story):
     async def follow():
         events = stream_miner.subscribe(kafka.config, events=["appeared", "ended"])
@@ -74,6 +82,7 @@ def test_python_follows_only_the_events_that_it_names(kafka, story):
         ([""], "there is no event ''"),
         (["ended", "--rejected"], "--event cannot go with"),
         (["ended", "--no-follow", "--attractiveness", "cells.csv"], "--event cannot go with"),
+        (["ended", "--no-follow", "--from-beginning", "--episodes", "e.csv"], "--episodes needs"),
     ],
 )
 def test_a_filter_that_cannot_work_is_refused(options, message, broker, monkeypatch):

@@ -4,7 +4,20 @@ from typing import Annotated
 
 import typer
 
-from stream_miner.cli.commands import demo, feed, inspect, map, mine, query, replay, simulate, subscribe, topics, worker
+from stream_miner.cli.commands import (
+    demo,
+    feed,
+    inspect,
+    map,
+    mine,
+    query,
+    replay,
+    simulate,
+    subscribe,
+    topics,
+    trips,
+    worker,
+)
 
 app = typer.Typer(
     help="Finds movement patterns in live GPS feeds and in logs.",
@@ -16,6 +29,7 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command()(mine.mine)
 app.command()(replay.replay)
+app.command()(trips.trips)
 app.command("map")(map.show_map)
 app.command()(query.query)
 app.command()(inspect.inspect)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from stream_miner.cli.console import compile_notice, say_all
-from stream_miner.cli.options import Attractiveness, ConfigFile, Logs
+from stream_miner.cli.options import TABLE_FORMATS, Attractiveness, ConfigFile, Logs
 
 
 def mine(
@@ -17,6 +17,9 @@ def mine(
         Path | None,
         typer.Option(metavar="FILE", help=".geojson, .ndjson, .csv, .parquet, .gpkg or .html. Default: print."),
     ] = None,
+    supporters: Annotated[
+        Path | None, typer.Option(metavar="FILE", help=f"A row for each pattern and supporter, as {TABLE_FORMATS}.")
+    ] = None,
     attractiveness: Attractiveness = None,
 ) -> None:
     """Mine whole logs as one window."""
@@ -25,9 +28,14 @@ def mine(
     from stream_miner.run.core import Run
     from stream_miner.run.sources import LogSource
     from stream_miner.write.attractiveness import AttractivenessSink
+    from stream_miner.write.formats import file_sink
 
     plan = load_config(config)
     sinks = [out_sink(out, PATTERN_SUFFIXES, title_of(plan, logs))]
+    if supporters:
+        from stream_miner.write.supporters import SupporterSink
+
+        sinks.append(SupporterSink(file_sink(supporters)))
     if attractiveness:
         sinks.append(AttractivenessSink(attractiveness, plan))
     run = Run(LogSource(logs), plan, sinks)

@@ -1,5 +1,6 @@
 """`stream-miner replay`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +14,7 @@ from stream_miner.cli.options import (
     Basemap,
     ConfigFile,
     Credit,
+    Episodes,
     Host,
     Logs,
     Open,
@@ -29,6 +31,7 @@ def replay(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The events as .ndjson, or an .html report. Default: print.")
     ] = None,
+    episodes: Episodes = None,
     to_kafka: Annotated[bool, typer.Option("--to-kafka", help="Publish the points for workers to mine.")] = False,
     on_map: Annotated[bool, typer.Option("--map", help="Watch it on the live map.")] = False,
     speed: Annotated[
@@ -43,7 +46,7 @@ def replay(
     basemap_credit: Credit = None,
 ) -> None:
     """Slide the window through logs, here or through Kafka."""
-    if to_kafka and (out or attractiveness or on_map):
+    if to_kafka and (out or episodes or attractiveness or on_map):
         raise InputError("--to-kafka writes no file and serves no map; see the results with `subscribe` or `map`")
     if not on_map and (host != LOOPBACK or port is not None or allow_host or basemap or basemap_credit):
         raise InputError("--host, --port, --allow-host and --basemap need --map")
@@ -52,13 +55,14 @@ def replay(
     if to_kafka:
         _publish(logs, config, speed)
     else:
-        _replay(logs, config, out, attractiveness, serving if on_map else None, speed)
+        _replay(logs, config, out, episodes, attractiveness, serving if on_map else None, speed)
 
 
 def _replay(
     logs: list[Path],
     config: Path | None,
     out: Path | None,
+    episodes: Path | None,
     attractiveness: Path | None,
     serving: Serving | None,
     speed: float | None,
@@ -68,10 +72,17 @@ def _replay(
     from stream_miner.run.core import Run
     from stream_miner.run.sources import LogSource
     from stream_miner.write.attractiveness import AttractivenessSink
+    from stream_miner.write.formats import file_sink
 
     plan = load_config(config)
     title = title_of(plan, logs)
-    sinks = [out_sink(out, EVENT_SUFFIXES, title)] if out or not serving else []
+    # Someone who asks for the episodes does not want every event to scroll by.
+    prints_events = not (out or serving or (episodes and sys.stdout.isatty()))
+    sinks = [out_sink(out, EVENT_SUFFIXES, title)] if out or prints_events else []
+    if episodes:
+        from stream_miner.write.episodes import EpisodeSink
+
+        sinks.append(EpisodeSink(file_sink(episodes)))
     if attractiveness:
         sinks.append(AttractivenessSink(attractiveness, plan))
     if serving:
@@ -81,7 +92,7 @@ def _replay(
         sinks.append(shown)
     run = Run(LogSource(logs), plan, sinks)
     with watched(shown.board, serving, "Reading the logs.") if serving else compile_notice():
-        show_replay(run, prints_events=not (out or serving))
+        show_replay(run, prints_events=prints_events)
 
 
 def _publish(logs: list[Path], config: Path | None, speed: float | None) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stream_miner.cli.options import Attractiveness, ConfigFile
+from stream_miner.cli.options import Attractiveness, ConfigFile, Episodes
 from stream_miner.errors import InputError
 from stream_miner.model.events import Event
 
@@ -26,6 +26,7 @@ def subscribe(
     from_beginning: Annotated[bool, typer.Option("--from-beginning", help="Every event that Kafka has.")] = False,
     follow: Annotated[bool, typer.Option(help="Keep waiting for new events.")] = True,
     rejected: Annotated[bool, typer.Option("--rejected", help="Print rejected messages instead.")] = False,
+    episodes: Episodes = None,
     attractiveness: Attractiveness = None,
 ) -> None:
     """Print the standing patterns, then each change: a table on a terminal, NDJSON in a pipe."""
@@ -33,6 +34,8 @@ def subscribe(
         raise InputError("--attractiveness needs --no-follow, and cannot go with --rejected")
     if event and (attractiveness or rejected):
         raise InputError("--event cannot go with --attractiveness, which needs every event, or with --rejected")
+    if episodes and (follow or not from_beginning or event or rejected):
+        raise InputError("--episodes needs --from-beginning and --no-follow, and cannot go with --event or --rejected")
     from stream_miner.cli.broker import run_kafka
     from stream_miner.kafka import subscriber
     from stream_miner.run.outputs import check_outputs
@@ -43,6 +46,11 @@ def subscribe(
 
     settings = read_settings(config)
     sinks = [NdjsonPrinter() if rejected else standard_output()]
+    if episodes:
+        from stream_miner.write.episodes import EpisodeSink
+        from stream_miner.write.formats import file_sink
+
+        sinks.append(EpisodeSink(file_sink(episodes)))
     if attractiveness:  # it alone needs the layers, and numba
         from stream_miner.plan import load_config
         from stream_miner.write.attractiveness import AttractivenessSink

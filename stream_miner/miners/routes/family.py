@@ -10,10 +10,11 @@ from stream_miner.miners.look import Look
 from stream_miner.miners.routes.properties import RouteProperties
 from stream_miner.miners.routes.settings import FEWEST_TRIPS, RouteSettings
 from stream_miner.model.events import Event
-from stream_miner.model.patterns import Json
+from stream_miner.model.patterns import Json, Supporter
 
 if TYPE_CHECKING:
     from stream_miner.miners.interface import Miner
+    from stream_miner.miners.routes.miner import RouteMiner
 
 TOP_RANKS = 10
 
@@ -58,6 +59,9 @@ class Routes(Family[RouteSettings]):
         if old_rank and rank and old_rank != rank and min(old_rank, rank) > TOP_RANKS:
             return before == {**now, "rank": old_rank}
         return before == now
+
+    def supporters(self, miner: RouteMiner, key: str, pattern: Json) -> Sequence[Supporter]:
+        return miner.supporters(key)
 
     def order(self, pattern: Json) -> tuple[float, ...]:
         """Branches come last."""

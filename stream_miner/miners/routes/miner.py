@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from stream_miner.arrays import Ints, Records
+from stream_miner.miners.members import member_names
 from stream_miner.miners.routes.kept_fixes import KEPT, thin
 from stream_miner.miners.routes.lines import VERTEX
 from stream_miner.miners.routes.projection import ENTERED, EXPIRED, UNCHANGED, Turn
@@ -18,8 +20,9 @@ from stream_miner.miners.routes.schedule import lag_slides, whole_trips, with_ne
 from stream_miner.miners.routes.settings import FEWEST_TRIPS, RouteSettings
 from stream_miner.miners.routes.trip_window import KEPT_FIX, TripWindow
 from stream_miner.model.geodesy import geocentric
-from stream_miner.model.patterns import Changes, Ending, Pattern
-from stream_miner.model.points import Fixes
+from stream_miner.model.patterns import Changes, Ending, Pattern, Supporter
+from stream_miner.model.points import NO_FIXES, Fixes
+from stream_miner.model.texts import Texts
 from stream_miner.model.window import Window
 from stream_miner.track.latest import records_of, updated
 
@@ -45,11 +48,15 @@ class RouteMiner:
         self._standings: dict[str, Standing] = {}
         self._has_mined = False
         """The first search takes the whole window, or a restart under new settings would end routes that hold."""
+        self._is_live = slide_ms is not None
+        self._log = NO_FIXES
+        """The fixes of a whole log, which have the names of its trips."""
 
     def slide(self, entered: Fixes, window: Window) -> None:
         if self._trips.added > self._rebuild_at:
             self._rebuild()
         self._window = window
+        self._log = NO_FIXES if self._is_live else entered
         self._trips.expire(window.start_ms)
         self._trips.add(self._thinned(entered, window))
         self._rebuild_at = self._rebuild_at or 2 * self._trips.added
@@ -71,6 +78,26 @@ class RouteMiner:
         for key in before.keys() - self._standings.keys():
             changes.ended[key] = Ending("replaced", replaced[key]) if key in replaced else Ending("below_threshold")
         return changes
+
+    def supporters(self, key: str) -> list[Supporter]:
+        """Of a route in a whole log, in order of time. Two pieces of a named trip count twice, as in its `support`."""
+        passes = self._by_key[key].projection.passes
+        passes = passes[np.lexsort((self._trips.trips["key"][passes["line"]], passes["start_ms"]))]
+        members, objects = (names[passes["line"]] for names in self._names)
+        ends_ms = passes["start_ms"] + passes["duration_ms"]
+        return list(map(Supporter, members, objects, passes["start_ms"].tolist(), ends_ms.tolist(), strict=True))
+
+    @cached_property
+    def _by_key(self) -> dict[str, Route]:
+        return {route.key: route for route in self._routes}
+
+    @cached_property
+    def _names(self) -> tuple[Texts, Texts]:
+        """Of the trip in each slot, and of its object."""
+        keys, first_rows = np.unique(self._log.rows["trip"], return_index=True)
+        slot_keys = self._trips.trips["key"][: len(self._trips.index.store.lines)]
+        rows = first_rows[np.searchsorted(keys, slot_keys)]
+        return member_names(self._log, rows, "trip"), self._log.points.id[rows].texts
 
     def carry(self) -> Mapping[str, Records]:
         return {"kept": self._kept}
