@@ -1,11 +1,13 @@
 """A row for each pattern of a whole log and each of its supporters. The families say who those are.
 
-A row's `trip` is a name in the table of trips. It is the member itself if that is a cleaned trip. Otherwise it is the
-first trip of the member's object that is under way between the row's start and end: a miner's `where` and `split_by`
-cut trips into smaller ones, and an object or a day has many.
+A row's `trip` is a name in the table of trips, which its `member` need not be: a miner's `where` and `split_by` cut
+trips into smaller ones, and an object or a day has many. It is the member itself if that is a cleaned trip, and
+otherwise the trip that its object is on at the row's start. An object that is parked then has the next trip that it
+begins by the row's end, or none.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +17,7 @@ from stream_miner.engine.logs import MinedLog
 from stream_miner.miners.registry import best_first
 from stream_miner.model.events import Event
 from stream_miner.model.patterns import Supporter
-from stream_miner.model.points import Fixes
+from stream_miner.model.points import FOREVER_MS, Fixes
 from stream_miner.model.slides import MinedSlide
 from stream_miner.model.texts import text_keys
 from stream_miner.write.lines import Spans, lines_of
@@ -27,6 +29,16 @@ _BATCH_ROWS = 50_000
 _NO_TRIP = -1
 
 type _Supported = tuple[Event, Sequence[Supporter]]
+
+
+class _Periods(NamedTuple):
+    """When each supporter took part."""
+
+    objects: Ints
+    """Their numbers in the timeline."""
+    start_ms: Ints
+    end_ms: Ints
+    is_known: Flags
 
 
 class SupporterSink(Relay):
@@ -65,16 +77,16 @@ def _tables(batch: list[_Supported], timeline: _Timeline) -> Iterator[Table]:
     has_start, has_end = (times.is_valid().to_numpy(zero_copy_only=False) for times in (start, end))
     start_ms = start.fill_null(0).to_numpy()
     end_ms = np.where(has_end, end.fill_null(0).to_numpy(), start_ms)
-    spans = timeline.spans(text_keys(objects), start_ms, end_ms, has_start)
+    periods = _Periods(timeline.numbers_of(objects), start_ms, end_ms, has_start)
     columns |= {
         "member": pa.array(members, pa.string()),
         "object": pa.array(objects, pa.string()),
-        "trip": pa.array(timeline.trip_names(members, spans), pa.string()),
+        "trip": pa.array(timeline.trip_names(members, periods), pa.string()),
         "start_time": start.cast(TIME),
         "end_time": end.cast(TIME),
         "duration_s": pa.array((end_ms - start_ms) / 1000, mask=~(has_start & has_end)),
     }
-    for rows, shapes in lines_of(timeline.fixes, spans):
+    for rows, shapes in lines_of(timeline.fixes, timeline.spans(periods)):
         yield table_with({name: column[rows] for name, column in columns.items()}, shapes)
 
 
@@ -86,33 +98,39 @@ class _Timeline:
 
     def __init__(self, fixes: Fixes) -> None:
         self.fixes = fixes
-        self._trips = TripList(fixes)
-        self._named_trips = set(self._trips.names)
-        self._names = [*self._trips.names, None]
-        """By a trip's number, or by `_NO_TRIP`."""
         self._keys, self._first, counts = np.unique(fixes.rows["object"], return_index=True, return_counts=True)
         self._stop = self._first + counts
         times_ms = fixes.points.time_ms
         self._before_ms, self._after_ms = times_ms[self._first] - 1, times_ms[self._stop - 1] + 1
         self._shifts_ms = np.cumsum(self._after_ms - self._before_ms + 1) - self._after_ms
         self._axis_ms = times_ms + self._shifts_ms.repeat(counts)
+        trips = TripList(fixes)
+        self._trip_names = [*trips.names, None]
+        """By a trip's number, or by `_NO_TRIP`."""
+        self._cleaned_trips = set(trips.names)
+        self._trip_starts_ms = np.append(self._axis_ms[trips.spans.first], FOREVER_MS)
+        self._trip_ends_ms = self._axis_ms[trips.spans.stop - 1]
 
-    def spans(self, keys: Ints, start_ms: Ints, end_ms: Ints, is_known: Flags) -> Spans:
-        """The fixes of each object from a start to an end. Where either lies on a line, they include its two ends."""
-        objects = np.searchsorted(self._keys, keys)
+    def numbers_of(self, objects: Sequence[str]) -> Ints:
+        return np.searchsorted(self._keys, text_keys(objects))
+
+    def spans(self, periods: _Periods) -> Spans:
+        """The fixes of each period. Where its start or end lies on a line, they include that line's two ends."""
+        objects, start_ms, end_ms, is_known = periods
         first = np.searchsorted(self._axis_ms, self._on_axis(objects, start_ms))
         stop = np.searchsorted(self._axis_ms, self._on_axis(objects, end_ms), "right")
         first -= self._is_on_line_to(first, objects, start_ms)
         stop += self._is_on_line_to(stop, objects, end_ms)
         return Spans(first, np.where(is_known, np.maximum(first, stop), first), start_ms, end_ms)
 
-    def trip_names(self, members: Sequence[str], spans: Spans) -> list[str | None]:
-        trips = self._trips.spans
-        numbers = np.searchsorted(trips.stop, spans.first, "right")
-        is_found = (spans.first < spans.stop) & (np.append(trips.first, len(self.fixes))[numbers] < spans.stop)
-        numbers[~is_found] = _NO_TRIP
+    def trip_names(self, members: Sequence[str], periods: _Periods) -> list[str | None]:
+        """This goes by time and not by fixes, because a named trip is under way in its silences too."""
+        objects, start_ms, end_ms, is_known = periods
+        numbers = np.searchsorted(self._trip_ends_ms, self._on_axis(objects, start_ms))
+        has_begun = self._trip_starts_ms[numbers] <= self._on_axis(objects, end_ms)
+        numbers[~(is_known & has_begun)] = _NO_TRIP
         found = zip(members, numbers.tolist(), strict=True)
-        return [member if member in self._named_trips else self._names[number] for member, number in found]
+        return [member if member in self._cleaned_trips else self._trip_names[number] for member, number in found]
 
     def _on_axis(self, objects: Ints, times_ms: Ints) -> Ints:
         clipped_ms: Ints = np.clip(times_ms, self._before_ms[objects], self._after_ms[objects])

@@ -56,14 +56,23 @@ def trips(fixes):
     return found
 
 
+def trip_between(fixes, name, start_ms, end_ms):
+    """An object's first trip that has begun by the end, and is not over before the start."""
+    for trip, own in groupby((fix for fix in fixes if fix.object == name), lambda fix: fix.trip):
+        times_ms = [fix.time_ms for fix in own]
+        if trip and times_ms[0] <= end_ms and start_ms <= times_ms[-1]:
+            return trip
+    return None
+
+
 def way(fixes, name, start_ms, end_ms):
-    """The trip, and the positions, of each piece in which an object was between two times."""
+    """The positions of each piece in which an object was between two times."""
     found = []
     for piece in pieces_of(fix for fix in fixes if fix.object == name):
         first_ms, last_ms = max(start_ms, piece[0].time_ms), min(end_ms, piece[-1].time_ms)
         if first_ms <= last_ms:
             times_ms = {first_ms, last_ms, *(fix.time_ms for fix in piece if first_ms < fix.time_ms < last_ms)}
-            found.append((piece[0].trip, [position_at(piece, time_ms) for time_ms in sorted(times_ms)]))
+            found.append([position_at(piece, time_ms) for time_ms in sorted(times_ms)])
     return found
 
 

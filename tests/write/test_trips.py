@@ -120,9 +120,9 @@ def test_the_trip_and_line_of_a_supporter_equal_their_slow_twin(seed, batch_size
         rows = rows_for(points, given)
     for row, (_, name, start_ms, end_ms) in zip(rows, given, strict=True):
         way, own = slow_exports.way(fixes, name, start_ms, end_ms), row["properties"]
-        assert own["trip"] == next((trip for trip, _ in way if trip), None)
+        assert own["trip"] == slow_exports.trip_between(fixes, name, start_ms, end_ms)
         assert (own["start_time"], own["end_time"]) == (format_time(start_ms), format_time(end_ms))
-        for part, (_, line) in zip(parts_of(row["geometry"]), way, strict=True):
+        for part, line in zip(parts_of(row["geometry"]), way, strict=True):
             assert np.array(part) == pytest.approx(np.array(doubled(line)), abs=2e-7)
 
 
@@ -133,3 +133,9 @@ def test_a_supporter_with_no_times_has_a_trip_only_if_it_is_one():
     assert {(row["geometry"], row["properties"]["start_time"], row["properties"]["duration_s"]) for row in rows} == {
         (None, None, None)
     }
+
+
+def test_a_named_trip_is_under_way_in_its_silence():
+    points = points_of(drive("a", 0, trip="t") + drive("a", 3600, trip="t"))
+    (row,) = rows_for(points, [Supporter("a", "a", T0_MS + 600_000, T0_MS + 900_000)])
+    assert (row["properties"]["trip"], row["geometry"]) == (f"a@{format_time(T0_MS)}", None)
