@@ -2,7 +2,7 @@
 
 A row's `trip` is a name in the table of trips, which its `member` need not be: a miner's `where` and `split_by` cut
 trips into smaller ones, and an object or a day has many. It is the member itself if that is a cleaned trip, and
-otherwise the trip that its object is on at the row's start. An object that is parked then has the next trip that it
+otherwise the trip that its object is on at the row's start. An object that is on none then has the next trip that it
 begins by the row's end, or none.
 """
 
@@ -102,7 +102,7 @@ class _Timeline:
         self._stop = self._first + counts
         times_ms = fixes.points.time_ms
         self._before_ms, self._after_ms = times_ms[self._first] - 1, times_ms[self._stop - 1] + 1
-        self._shifts_ms = np.cumsum(self._after_ms - self._before_ms + 1) - self._after_ms
+        self._shifts_ms: Ints = np.cumsum(self._after_ms - self._before_ms + 1) - self._after_ms
         self._axis_ms = times_ms + self._shifts_ms.repeat(counts)
         trips = TripList(fixes)
         self._trip_names = [*trips.names, None]
