@@ -21,7 +21,7 @@ from stream_miner.write.logs import write_log
 
 COPIES = {"small": 1, "large": 8}
 NOISE_M, SEED = 3, 1
-PEER_POINTS = 50_000
+PEER_POINTS = 30_000
 PORTO_UTM = 32629
 """MovingPandas measures a little faster in metres than in degrees."""
 
