@@ -124,6 +124,7 @@ def test_memory_does_not_grow_with_the_events_or_the_episodes(tmp_path):
             if number == 50:
                 tracemalloc.start()
             sink.take(events)
+            format_time.cache_clear()  # which is bounded, but would take more slides than these to fill
             held.append(held_bytes())
         tracemalloc.stop()
     assert pyarrow.parquet.read_metadata(tmp_path / "e.parquet").num_rows > 2000
