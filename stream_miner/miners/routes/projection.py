@@ -12,6 +12,7 @@ cell's list of segments it has read, and matches backwards from the rest. Points
 matches: a match goes when its start does, and the latest start goes last.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -24,8 +25,10 @@ from stream_miner.miners.routes.match import Reach, Span, offsets
 from stream_miner.miners.routes.segment_grid import look_up
 from stream_miner.model.geodesy import distance_m
 
-ROW = np.dtype([("line", "i4"), ("end", "i4"), ("matches", "i4"), ("earliest", "i4"), ("duration_ms", "i8")])
-"""None of its matches starts before the trip's vertex `earliest`."""
+ROW = np.dtype(
+    [("line", "i4"), ("end", "i4"), ("matches", "i4"), ("earliest", "i4"), ("start_ms", "i8"), ("duration_ms", "i8")]
+)
+"""None of its matches starts before the trip's vertex `earliest`. The times are of its latest pass of the route."""
 _NONE, _FAR = -1, 2**31 - 1
 
 UNCHANGED, EXPIRED, ENTERED = 0, 1, 2
@@ -62,6 +65,11 @@ class Projection:
         """The first of the pieces that have `peak_support`."""
         self.objects = 0
         self.duration_ms = 0.0
+
+    @property
+    def passes(self) -> Records:
+        """The `ROW` of each trip that follows the whole route."""
+        return self._rows[np.flatnonzero(self._starts[: self._used, 0] != _NONE)]
 
     def update(self, turn: Turn) -> int:
         """Catch up with one turn, or with the whole window if new. Says what changed it."""
@@ -104,10 +112,13 @@ def _passing_ms(turn: Turn, slot: int, segment: int, centre: Record) -> float:
 
 @leaf
 def _duration_ms(turn: Turn, route: Records, row: Record, start: int) -> int:
+    """Also notes the start of the pass in its row."""
     if turn.reach.by_points:
         base = turn.lines.store.lines[row["line"]]["base"]
-        return int(turn.notes[base + row["end"] + 1]["time_ms"] - turn.notes[base + start]["time_ms"])
+        row["start_ms"] = turn.notes[base + start]["time_ms"]
+        return int(turn.notes[base + row["end"] + 1]["time_ms"] - row["start_ms"])
     left_ms = _passing_ms(turn, row["line"], start, route[0])
+    row["start_ms"] = math.floor(left_ms)
     return max(round(_passing_ms(turn, row["line"], row["end"], route[-1]) - left_ms), 0)
 
 
