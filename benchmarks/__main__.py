@@ -22,6 +22,7 @@ NAMES = (
     "groups",
     "sequences",
     "places",
+    "exports",
     "paper",
     "recovery",
 )
