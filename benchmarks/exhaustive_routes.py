@@ -7,8 +7,8 @@ stops at the maximal frequent stretches: choosing routes among them is left out,
 import numpy as np
 from numba import njit
 
+from stream_miner.miners.matching.match import ROUNDING_M, STAND, Reach, advance_path, enter
 from stream_miner.miners.routes.lines import alive_part
-from stream_miner.miners.routes.match import ROUNDING_M, STAND, Reach, advance_path, enter
 from stream_miner.miners.routes.miner import RouteMiner
 from stream_miner.miners.routes.segment_grid import look_up
 

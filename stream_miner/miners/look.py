@@ -21,6 +21,12 @@ class Look:
     """
     colours: Sequence[str] = ("#7a4fb5", "#8a5a00", "#b0336b")
     """Its miners take these in turn, as #rrggbb. Hues after Okabe and Ito stay apart with any colour blindness."""
+    status: str | None = None
+    """For a `road`: a property whose value sets a pattern's colour, and ranks it before its weight does. Such a road
+    lies to the right of its line, so that both directions show.
+    """
+    statuses: Mapping[str, str] = field(default_factory=dict)
+    """The colour of each of those values, with the most urgent first."""
     weight: str = "support"
     """The property that ranks its patterns, and sets the size of their bars and lines."""
     weight_name: str = "support"

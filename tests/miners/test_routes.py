@@ -6,10 +6,10 @@ import pytest
 
 from benchmarks.exhaustive_routes import maximal_stretches
 from stream_miner.engine.logs import mine_points
+from stream_miner.miners.matching.match import Span
 from stream_miner.miners.registry import best_first
 from stream_miner.miners.routes.bounds import bound_support, tighten
 from stream_miner.miners.routes.index import survey
-from stream_miner.miners.routes.match import Span
 from stream_miner.miners.routes.miner import RouteMiner
 from stream_miner.miners.routes.passes import presume
 from stream_miner.model.points import FOREVER_MS, Points

@@ -13,9 +13,9 @@ import math
 from stream_miner.arrays import Record, Records, Words
 from stream_miner.jit.bits import popcount
 from stream_miner.jit.decorators import inline, leaf
+from stream_miner.miners.matching.match import Reach, Span
 from stream_miner.miners.routes.bitsets import HEADINGS, Bitsets, gate, gate_size_m, heading_vector, patch
 from stream_miner.miners.routes.index import Index
-from stream_miner.miners.routes.match import Reach, Span
 from stream_miner.miners.routes.segment_grid import Grid, project
 
 _COARSE, _FINE = 1, 3

@@ -18,10 +18,10 @@ import numpy as np
 from stream_miner.arrays import Record, Records, Words
 from stream_miner.jit.bits import widen
 from stream_miner.jit.decorators import inline
+from stream_miner.miners.matching.match import Reach, Span
 from stream_miner.miners.routes.bitsets import Bitsets
 from stream_miner.miners.routes.bounds import bound_support, tighten
 from stream_miner.miners.routes.index import EVERY_ENTRY, NEVER, Index, survey
-from stream_miner.miners.routes.match import Reach, Span
 from stream_miner.miners.routes.passes import presume
 from stream_miner.miners.routes.segment_grid import locate
 

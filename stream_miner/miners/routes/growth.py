@@ -10,11 +10,11 @@ import numpy as np
 from stream_miner.arrays import Ints, Records
 from stream_miner.jit.bits import put
 from stream_miner.jit.decorators import kernel, leaf
+from stream_miner.miners.matching.match import Reach, Span, direction, follows
 from stream_miner.miners.routes.bounds import bound_support, keep_near
 from stream_miner.miners.routes.counts import CountContext
 from stream_miner.miners.routes.index import NEVER, NO_LIMITS, survey
 from stream_miner.miners.routes.lines import alive_part
-from stream_miner.miners.routes.match import Reach, Span, direction, follows
 
 RIVALS = 4
 

@@ -12,8 +12,8 @@ from stream_miner.arrays import Ints, Record, Records, Words, grown
 from stream_miner.jit.bits import has, put
 from stream_miner.jit.decorators import inline, leaf
 from stream_miner.jit.prefetch import prefetch
+from stream_miner.miners.matching.match import STAND, Reach, Span, direction, enter, follow
 from stream_miner.miners.routes.lines import Lines, LineStore, alive_part
-from stream_miner.miners.routes.match import STAND, Reach, Span, direction, enter, follow
 from stream_miner.miners.routes.segment_grid import Grid, GridStore, listed, look_up, plane_through
 
 TALLY = np.dtype([("entries", "i4"), ("reached", "i4"), ("origin", "i4"), ("goal", "i4")])

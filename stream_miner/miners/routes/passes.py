@@ -9,8 +9,8 @@ from stream_miner.arrays import Records, Words
 from stream_miner.jit.bits import put
 from stream_miner.jit.decorators import leaf
 from stream_miner.jit.prefetch import prefetch
+from stream_miner.miners.matching.match import Reach
 from stream_miner.miners.routes.index import EVERY_ENTRY, Index, list_near
-from stream_miner.miners.routes.match import Reach
 from stream_miner.miners.routes.segment_grid import look_up
 
 

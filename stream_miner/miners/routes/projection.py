@@ -18,9 +18,9 @@ import numpy as np
 
 from stream_miner.arrays import Ints, Record, Records
 from stream_miner.jit.decorators import kernel, leaf
+from stream_miner.miners.matching.match import Reach, Span, offsets
 from stream_miner.miners.routes.index import LOOK_AHEAD, Index, fetch_ahead, walk
 from stream_miner.miners.routes.lines import alive_part
-from stream_miner.miners.routes.match import Reach, Span, offsets
 from stream_miner.miners.routes.segment_grid import look_up
 from stream_miner.model.geodesy import distance_m
 

@@ -23,6 +23,7 @@ from stream_miner.arrays import Ints, Record, Records, Words
 from stream_miner.jit.bits import has, put, widen
 from stream_miner.jit.decorators import inline, leaf
 from stream_miner.jit.prefetch import prefetch
+from stream_miner.miners.matching.match import Reach, Span
 from stream_miner.miners.routes.counts import (
     CountContext,
     count_of,
@@ -33,7 +34,6 @@ from stream_miner.miners.routes.counts import (
     renew,
 )
 from stream_miner.miners.routes.index import Index, furthest
-from stream_miner.miners.routes.match import Reach, Span
 from stream_miner.miners.routes.schedule import SKIP
 
 PROOF = np.dtype([(name, "i4") for name in ("last", "end", "route")])

@@ -10,9 +10,9 @@ import numpy as np
 
 from stream_miner.arrays import Ints
 from stream_miner.jit.decorators import kernel
+from stream_miner.miners.matching.match import Reach, Span
 from stream_miner.miners.routes.index import NO_LIMITS, Index, survey
 from stream_miner.miners.routes.lines import alive_part
-from stream_miner.miners.routes.match import Reach, Span
 from stream_miner.miners.routes.route_set import Route, RouteSet
 
 

@@ -14,10 +14,10 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_miner.arrays import Ints
+from stream_miner.miners.matching.match import ROUNDING_M, Reach, Span
 from stream_miner.miners.routes.counts import PERIODS_A_WINDOW, CountContext
 from stream_miner.miners.routes.growth import grow, grow_along
 from stream_miner.miners.routes.lines import alive_part
-from stream_miner.miners.routes.match import ROUNDING_M, Reach, Span
 from stream_miner.miners.routes.proofs import NO_GAP, NO_ROUTE, Search, next_gap, unproven
 from stream_miner.miners.routes.route_set import Route, RouteSet
 from stream_miner.miners.routes.schedule import SKIP

@@ -11,9 +11,9 @@ from stream_miner.arrays import Floats, Records
 from stream_miner.jit.bits import has, put
 from stream_miner.jit.decorators import kernel
 from stream_miner.miners.geometry import line_geometry
+from stream_miner.miners.matching.match import Reach, Span
 from stream_miner.miners.routes.index import NO_LIMITS, Index, IndexStore, survey
 from stream_miner.miners.routes.lines import alive_part
-from stream_miner.miners.routes.match import Reach, Span
 from stream_miner.miners.routes.projection import Projection
 from stream_miner.model.patterns import Json, pattern_key
 

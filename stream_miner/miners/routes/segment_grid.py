@@ -16,8 +16,8 @@ import numpy as np
 from stream_miner.arrays import Flags, Ints, Record, Records, grown
 from stream_miner.jit.decorators import inline, kernel, leaf, vectorised
 from stream_miner.jit.hash_table import probe, rehashed
+from stream_miner.miners.matching.match import FLAT_M, Reach
 from stream_miner.miners.routes.lines import Lines
-from stream_miner.miners.routes.match import FLAT_M, Reach
 from stream_miner.model.geodesy import EQUATOR_M, POLE_M, UPRIGHT, distance_m
 
 MARGIN_M = 0.25

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from stream_miner.arrays import Records
-from stream_miner.miners.routes.match import STAND, Reach, follows
+from stream_miner.miners.matching.match import STAND, Reach, follows
 from stream_miner.miners.routes.route_set import Route
 
 

@@ -2,7 +2,7 @@
 import { chartText, stairs } from "./charts.js";
 import { byId, drawing, element, refill } from "./dom.js";
 import { count, counted, timeBeside } from "./format.js";
-import { factsOf, isBranch, kindName, titleOf } from "./patterns.js";
+import { factsOf, isBranch, kindName, statusColour, titleOf } from "./patterns.js";
 import { PEAK_COLOUR } from "./scene.js";
 
 const MOST_MEMBERS = 200;
@@ -41,7 +41,6 @@ export function showDetails(scene, timeline) {
   if (!scene.selected) return;
   const { pattern, endedMs, reason } = scene.selected;
   const miner = scene.miner(pattern.miner, pattern.kind);
-  const { colour } = miner;
   const kind = kindName(pattern.kind);
   const nowMs = timeline.step.endMs;
   const facts = [
@@ -52,7 +51,7 @@ export function showDetails(scene, timeline) {
   const members = pattern.members?.slice(0, MOST_MEMBERS);
   const unlisted =
     members && pattern.member_count > members.length ? ` and ${count(pattern.member_count - members.length)} more` : "";
-  byId("details").style.setProperty("--colour", colour);
+  byId("details").style.setProperty("--colour", statusColour(pattern) ?? miner.colour);
   refill(
     byId("facts"),
     element("h2", {}, pattern.miner === `${kind}s` ? kind : `${kind} · ${pattern.miner}`),

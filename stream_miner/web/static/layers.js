@@ -1,6 +1,6 @@
 // What MapLibre draws: the basemap, traces, attractiveness, and the patterns in the styles `road` and `shape`.
 import { UNITS_A_DEGREE, lonNear, partsOf, shapeOf } from "./geometry.js";
-import { isBranch, peakOf, weightOf } from "./patterns.js";
+import { isBranch, peakOf, statusColour, urgencyOf, weightOf } from "./patterns.js";
 import { CELL_COLOUR, PEAK_COLOUR, cellOpacity, routeLook } from "./scene.js";
 
 const WIDTH_CLASSES = 24;
@@ -25,7 +25,8 @@ function patternLayers(source) {
     paint,
     layout,
   });
-  const casing = { "line-color": "#fff", "line-width": ["+", width, 2.5] };
+  const aside = { "line-offset": ["coalesce", ["get", "aside"], 0] };
+  const casing = { "line-color": "#fff", "line-width": ["+", width, 2.5], ...aside };
   return [
     layer("area", "fill", shaped("area"), { "fill-color": colour, "fill-opacity": source === "selected" ? 0.12 : 0 }),
     layer("outline", "line", shaped("area"), { "line-color": colour, "line-width": 1.2, "line-dasharray": [3, 2] }),
@@ -36,7 +37,7 @@ function patternLayers(source) {
       "stretch",
       "line",
       shaped("stretch"),
-      { "line-color": colour, "line-width": width },
+      { "line-color": colour, "line-width": width, ...aside },
       // Where they look alike, a ranked route lies above its branches, and so takes the click.
       { ...ROUND, "line-sort-key": ["+", order, ["get", "lift"]] },
     ),
@@ -51,6 +52,7 @@ function patternLayers(source) {
         "symbol-sort-key": ["-", order],
         "icon-image": "arrowhead",
         "icon-size": ["interpolate", ["linear"], width, 2, 0.7, 10, 0.95],
+        "icon-offset": ["case", ["has", "aside"], ["literal", [0, 4.5]], ["literal", [0, 0]]],
         "icon-padding": 16,
       },
     ),
@@ -139,6 +141,16 @@ function routeFeatures(route, miner) {
   return [...features, feature(route.geometry, { id: route.id, shape: "direction", order, width })];
 }
 
+/** A road in the colour of its status, beside its line. Where several overlap, the most urgent is on top. */
+function statusFeatures(road, miner) {
+  const width = 3 + 3 * Math.min(weightOf(road) / miner.heaviest, 1);
+  const common = { id: road.id, width, aside: 3.5, order: WIDTH_CLASSES + urgencyOf(road) };
+  return [
+    feature(road.geometry, { ...common, shape: "stretch", lift: 0, colour: statusColour(road) ?? miner.colour }),
+    feature(road.geometry, { ...common, shape: "direction" }),
+  ];
+}
+
 function peakFeatures(pattern, miner) {
   const coordinates = peakOf(pattern);
   if (coordinates.length < 2) return [];
@@ -148,7 +160,7 @@ function peakFeatures(pattern, miner) {
 
 function patternFeatures(pattern, miner) {
   if (!pattern.geometry || miner.look.style === "arrows") return [];
-  if (miner.look.style === "road") return routeFeatures(pattern, miner);
+  if (miner.look.style === "road") return (miner.look.status ? statusFeatures : routeFeatures)(pattern, miner);
   const width = 1.4 + 1.2 * Math.min(weightOf(pattern) / miner.heaviest, 1);
   const common = { id: pattern.id, colour: miner.colour, width, order: weightOf(pattern) };
   return partsOf(pattern.geometry).map((part) => feature(part, { ...common, shape: shapeOf(part) }));

@@ -38,6 +38,10 @@ const SAMPLES = {
 function minerEntry(miner) {
   const { name, kind, look, drawn, patterns } = miner;
   const title = drawn.length < patterns.length ? `${name}, ${count(drawn.length)} of ${count(patterns.length)}` : name;
+  if (look.status) {
+    const present = Object.entries(look.statuses).filter(([name]) => drawn.some((one) => one[look.status] === name));
+    return present.flatMap(([name, colour]) => entry("", `${title}: ${name}`, stroke("M4 11h64", colour, 5)));
+  }
   const sample = look.style === "shape" ? shapeOf(drawn.flatMap(({ geometry }) => partsOf(geometry))[0]) : look.style;
   return entry(title, look.legend[sample] ?? `${kindName(kind)}s`, ...SAMPLES[sample](miner));
 }

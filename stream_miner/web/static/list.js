@@ -1,7 +1,7 @@
 // The ranked list. Only the rows in view are elements, so its length costs nothing.
 import { byId, element, refill } from "./dom.js";
 import { count } from "./format.js";
-import { hintOf, isBranch, kindName, titleOf, weightOf } from "./patterns.js";
+import { hintOf, isBranch, kindName, statusColour, titleOf, weightOf } from "./patterns.js";
 
 const ROW_PX = 42;
 
@@ -115,6 +115,7 @@ export class RankedList {
       });
       node.setAttribute("aria-selected", pattern.id === this.scene.selectedId);
       node.classList.toggle("branch", isBranch(pattern));
+      node.style.setProperty("--colour", statusColour(pattern) ?? miner.colour);
       node.title = titleOf(pattern);
       refill(
         node,

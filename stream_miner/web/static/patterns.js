@@ -21,11 +21,21 @@ export const weightOf = (pattern) => pattern[lookOf(pattern.kind).weight];
 export const namesOf = (pattern) => pattern.names ?? pattern.places ?? [];
 export const isBranch = (pattern) => Boolean(pattern.branch_of);
 
+const statusOf = (pattern) => pattern[lookOf(pattern.kind).status];
+
+/** The colour of a pattern's status, if its family has one. */
+export const statusColour = (pattern) => lookOf(pattern.kind).statuses[statusOf(pattern)];
+
+/** Higher for a status that is more urgent, and 0 for a family that has none. */
+export const urgencyOf = (pattern) =>
+  Object.keys(lookOf(pattern.kind).statuses).reverse().indexOf(statusOf(pattern)) + 1;
+
 const lengthOf = (pattern) => pattern[lookOf(pattern.kind).longer_first]?.length ?? 0;
 
 /** Branches come last. A route's `rank` only settles ties, because below the top ten it may be out of date. */
 export function byRank(a, b) {
-  const heavier = isBranch(a) - isBranch(b) || weightOf(b) - weightOf(a) || (a.rank ?? 0) - (b.rank ?? 0);
+  const sooner = isBranch(a) - isBranch(b) || urgencyOf(b) - urgencyOf(a);
+  const heavier = sooner || weightOf(b) - weightOf(a) || (a.rank ?? 0) - (b.rank ?? 0);
   return heavier || b.support - a.support || lengthOf(b) - lengthOf(a) || (a.id < b.id ? -1 : 1);
 }
 
@@ -47,13 +57,17 @@ function landmarkAt(position) {
   return best;
 }
 
+function bearing(line) {
+  const turns = Math.atan2(...offsetM(line[0], line.at(-1))) / (2 * Math.PI);
+  return COMPASS[Math.round(8 * turns + 8) % 8];
+}
+
 /** A line by the landmarks at its ends, or else by its length and bearing. */
 function course(geometry, lengthM) {
   const line = positionsOf(geometry);
   const [from, to] = [landmarkAt(line[0]), landmarkAt(line.at(-1))];
   if (from && to && from !== to) return `${from} → ${to}`;
-  const turns = Math.atan2(...offsetM(line[0], line.at(-1))) / (2 * Math.PI);
-  const way = `${distance(lengthM)} ${COMPASS[Math.round(8 * turns + 8) % 8]}`;
+  const way = `${distance(lengthM)} ${bearing(line)}`;
   return from ? `${way} from ${from}` : to ? `${way} to ${to}` : way;
 }
 
@@ -68,6 +82,15 @@ function period(...times) {
   return `${timeBeside(firstMs, lastMs)} to ${timeBeside(lastMs, firstMs)}`;
 }
 
+/** Those that have a `start` and an `end`, each with its day. */
+function periods(list) {
+  const texts = list.map(({ start, end }) => {
+    const [startMs, endMs] = [start, end].map((time) => 60_000 * Math.floor(Date.parse(time) / 60_000));
+    return `${timeBeside(startMs, 0)} to ${timeBeside(endMs, startMs)}`;
+  });
+  return texts.length ? few(texts) : null;
+}
+
 /** What a template may ask for. One that has nothing to say gives null. */
 const FORMATS = {
   text: String,
@@ -77,10 +100,12 @@ const FORMATS = {
   duration,
   few,
   period,
+  periods,
   noun: kindName,
   speed: (kmh) => `${Math.round(kmh)} km/h`,
   chain: (names) => names.join(" → "),
   course: (geometry, lengthM) => (positionsOf(geometry).length ? course(geometry, lengthM) : null),
+  bearing: (geometry) => (positionsOf(geometry).length ? `(${bearing(positionsOf(geometry))})` : null),
   total_duration: (seconds) => (seconds.length ? duration(seconds.reduce((sum, each) => sum + each)) : null),
 };
 

@@ -10,6 +10,9 @@ For `match = "points"` they are vertices of the line.
 
 Everything works in either direction: `step` is 1 or -1, for both curves. Walking backwards from a
 match's end finds its latest start, which tells when the match leaves the window.
+
+The Fréchet distance is symmetric, so the two curves can also change parts: `sweep` then takes a trip a fix at a time,
+and the stands are places on a known line.
 """
 
 import math
@@ -64,7 +67,7 @@ def offsets(a: Record, b: Record, centre: Record) -> tuple[float, float, float]:
 
 
 @inline
-def _within(a: Record, b: Record, centre: Record, radius_m: float) -> tuple[float, float]:
+def within(a: Record, b: Record, centre: Record, radius_m: float) -> tuple[float, float]:
     """The part of the segment from `a` to `b` in the circle, as (low, high); low > high if none is."""
     uu, uw, ww = offsets(a, b, centre)
     outside = ww - radius_m * radius_m
@@ -89,7 +92,7 @@ def enter(line: Records, segment: int, step: int, centre: Record, reach: Reach, 
     if inside:
         stands[0]["part"] = 0.0
         return not 0 <= vertex - step < len(line)  # otherwise the visit began on the segment before
-    low, high = _within(line[vertex], line[vertex + step], centre, reach.radius_m)
+    low, high = within(line[vertex], line[vertex + step], centre, reach.radius_m)
     stands[0]["part"] = low
     return low <= high
 
@@ -110,34 +113,55 @@ def advance_path(
     `rows` says that the old stands are `stands[rows[0]:rows[1]]`, and that up to `most` new ones go to
     `stands[rows[2]:]`.
     """
+    return sweep(line, step, p, q, radius_m, stands, rows, most, 0.0)[0]
+
+
+@inline
+def sweep(
+    line: Records,
+    step: int,
+    p: Record,
+    q: Record,
+    radius_m: float,
+    stands: Records,
+    rows: tuple[int, int, int],
+    most: int,
+    from_part: float,
+) -> tuple[int, float]:
+    """`advance_path`, for stands that hold `from_part` of the way from `p` to `q`.
+
+    Also returns the least part of that way at which a match is on the line's last segment, or infinity.
+    """
+    on_last_segment = math.inf
     old, old_stop, new = rows
     count = 0
     while old < old_stop:
         vertex, earliest = stands[old]["vertex"], stands[old]["part"]
         old += 1
-        along_pq = 0.0
+        along_pq = from_part
         visiting = False
         while True:
             if not visiting:
-                low, high = _within(line[vertex], line[vertex + step], q, radius_m)
+                low, high = within(line[vertex], line[vertex + step], q, radius_m)
                 if max(low, earliest) <= high:
                     stands[new + count]["vertex"], stands[new + count]["part"] = vertex, max(low, earliest)
                     count += 1
                     visiting = True
                     if count == most:
-                        return count
+                        return count, on_last_segment
             vertex, earliest = vertex + step, 0.0
             if not 0 <= vertex + step < len(line):
+                on_last_segment = along_pq
                 break
-            low, high = _within(p, q, line[vertex], radius_m)
+            low, high = within(p, q, line[vertex], radius_m)
             along_pq = max(along_pq, low)  # neither curve may go back
             if along_pq > high:
                 break
             visiting = visiting and high == 1.0
             if old < old_stop and stands[old]["vertex"] == vertex:
                 old += 1
-                along_pq = 0.0
-    return count
+                along_pq = from_part
+    return count, on_last_segment
 
 
 @leaf

@@ -1,0 +1,1 @@
+"""Whether a trip follows a line. Routes and corridors share this."""
