@@ -12,13 +12,16 @@ _PLANTED_SHARE = 2.5
 
 
 def miners_for(scenario: Scenario) -> Json:
-    """The `miners` tables, for a layer named `places`. Only what the scenario calls for differs from the defaults."""
+    """The `miners` tables, for a layer named `places` and, with an incident, one named `truth`.
+
+    Only what the scenario calls for differs from the defaults.
+    """
     tourists = max(2, min(scenario.vehicles, FULL_FLEET) // _VEHICLES_A_TOURIST)
     share = _PLANTED_SHARE * min(1, FULL_FLEET / scenario.vehicles)
     blur_m = round(5 * scenario.noise_m)
     # Between two fixes a vehicle may round a corner, and the straight line misses it by about this much.
     tolerance_m = max(50, blur_m, 3 * scenario.interval_ms // 1000)
-    return {
+    miners: Json = {
         "routes": {
             "kind": "route",
             "tolerance": f"{tolerance_m}m",
@@ -27,3 +30,6 @@ def miners_for(scenario: Scenario) -> Json:
         "convoys": {"kind": "convoy", "space": f"near:{min(max(200, 2 * tolerance_m), _WIDEST_NEAR_M)}m"},
         "visits": {"kind": "sequence", "places": ["places"], "radius": f"{max(50, blur_m)}m", "min_support": tourists},
     }
+    if scenario.incident:
+        miners["traffic"] = {"kind": "corridor", "lines": "truth", "tolerance": f"{tolerance_m}m"}
+    return miners

@@ -6,10 +6,11 @@ from itertools import pairwise, product
 import numpy as np
 
 from stream_miner.arrays import Floats, Ints
+from stream_miner.errors import InputError
 from stream_miner.model.geodesy import geocentric
 from stream_miner.simulate.roads import Roads, ways_to
 from stream_miner.simulate.scenario import Scenario
-from stream_miner.simulate.traffic import CONVOY, CONVOY_SLOWNESS, PLAN, ROUTE, SEQUENCE, World
+from stream_miner.simulate.traffic import CONVOY, CONVOY_SLOWNESS, PLAN, ROUTE, SEQUENCE, Jam, World
 from stream_miner.simulate.truth import Place
 from stream_miner.track.clock import DAY_MS
 
@@ -45,7 +46,14 @@ def plant(roads: Roads, scenario: Scenario, convoys: int) -> World:
         plan["period_s"] = round(max(3600, round_trip_s + 1200))
     stops = np.array([stop for chain in chains for stop in chain], np.int64)
     habits = float(scenario.wandering), min(1.0, FULL_FLEET / scenario.vehicles), scenario.start_ms % DAY_MS / 3_600_000
-    return World(roads, landmarks, toward, left_s, plans, stops, places, len(routes), len(tours), *habits)
+    start_s, end_s = ((time_ms - scenario.start_ms) / 1000 for time_ms in scenario.incident_times_ms)
+    jam = Jam(np.ones(len(roads.target)), start_s, end_s)
+    world = World(roads, landmarks, toward, left_s, plans, stops, places, len(routes), len(tours), *habits, jam)
+    if scenario.incident:
+        if not routes:
+            raise InputError("an incident needs a planted route to slow down")
+        jam.factors[_edges(world, 0)] = scenario.incident.factor
+    return world
 
 
 def named_places(world: World) -> list[Place]:
@@ -63,14 +71,19 @@ def stops_of(world: World, plan: int) -> list[int]:
 
 def course(world: World, plan: int) -> tuple[Floats, float]:
     """A plan's line, and the seconds that it takes with no traffic."""
-    roads, stops = world.roads, stops_of(world, plan)
-    nodes, seconds = [int(world.landmarks[stops[0]])], 0.0
-    for stop in stops[1:]:
-        while nodes[-1] != world.landmarks[stop]:
-            edge = world.toward[stop, nodes[-1]]
-            nodes.append(int(roads.target[edge]))
-            seconds += float(roads.time_s[edge])
-    return np.column_stack((roads.lon[nodes], roads.lat[nodes])), seconds
+    roads, edges = world.roads, _edges(world, plan)
+    nodes = [world.landmarks[stops_of(world, plan)[0]], *roads.target[edges]]
+    return np.column_stack((roads.lon[nodes], roads.lat[nodes])), float(sum(roads.time_s[edges].tolist()))
+
+
+def _edges(world: World, plan: int) -> list[int]:
+    first, *stops = stops_of(world, plan)
+    node, edges = world.landmarks[first], []
+    for stop in stops:
+        while node != world.landmarks[stop]:
+            edges.append(int(world.toward[stop, node]))
+            node = world.roads.target[edges[-1]]
+    return edges
 
 
 def _landmarks(roads: Roads, random: np.random.Generator) -> tuple[Ints, int]:

@@ -24,6 +24,19 @@ _LIMITS = {
     "sequences": (0, 8, "0 to 8"),
     "wandering": (0, 1, "0 to 1"),
 }
+_HOUR_MS = 3_600_000
+
+
+@dataclass(frozen=True)
+class Incident:
+    """A slow-down on the roads of the first planted route, in its direction."""
+
+    start_ms: int | None = None
+    """By default the run's last noon, in UTC, that leaves room for it; or else the middle of the run."""
+    duration_ms: int | None = None
+    """By default an hour, or a quarter of the run if that is less."""
+    factor: float = 2.0
+    """How many times as long those roads take."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +66,7 @@ class Scenario:
     sequences: int = 4
     wandering: float = 0.15
     """The share of unplanted trips that turn at random at each junction, as in the TrajGrowth paper."""
+    incident: Incident | None = None
 
     def __post_init__(self) -> None:
         for name, (lowest, highest, spelled) in _LIMITS.items():
@@ -66,6 +80,26 @@ class Scenario:
             raise InputError(f"vehicles times duration must be at most {MAX_VEHICLE_HOURS:,} hours")
         if self.operators > self.vehicles:
             raise InputError("there must be a vehicle for each of the operators")
+        if self.incident:
+            start_ms, end_ms = self.incident_times_ms
+            if not 1 < self.incident.factor <= 100:
+                raise InputError("the incident's factor must be above 1, and at most 100")
+            if not self.start_ms <= start_ms < end_ms:
+                raise InputError("the incident must start within the run, and last for some time")
+
+    @property
+    def incident_times_ms(self) -> tuple[int, int]:
+        """Its start, and its end or the run's. With no incident they are equal."""
+        if not self.incident:
+            return self.start_ms, self.start_ms
+        start_ms, duration_ms = self.incident.start_ms, self.incident.duration_ms
+        if duration_ms is None:
+            duration_ms = min(_HOUR_MS, self.duration_ms // 4)
+        if start_ms is None:
+            latest_ms = self.end_ms - duration_ms
+            noon_ms = latest_ms - (latest_ms - 12 * _HOUR_MS) % DAY_MS
+            start_ms = noon_ms if noon_ms > self.start_ms else self.start_ms + self.duration_ms // 2
+        return start_ms, min(start_ms + duration_ms, self.end_ms)
 
     @property
     def end_ms(self) -> int:

@@ -16,7 +16,7 @@ from stream_miner.simulate.plans import course, named_places, plant, stops_of
 from stream_miner.simulate.roads import Roads
 from stream_miner.simulate.scenario import MAX_CONVOYS, Scenario
 from stream_miner.simulate.traffic import CONVOY_SLOWNESS, NONE, VEHICLE, Reports, Trackers, report
-from stream_miner.simulate.truth import Place, PlantedConvoy, PlantedRoute, PlantedSequence, Truth
+from stream_miner.simulate.truth import Place, PlantedConvoy, PlantedIncident, PlantedRoute, PlantedSequence, Truth
 
 MAX_POINTS_AT_ONCE = 100_000_000
 _BATCH_POINTS = 500_000
@@ -91,7 +91,9 @@ class Simulation:
             for plan in range(world.routes, self._first_convoy)
         ]
         convoys = [outing for number in range(len(self._teams)) for outing in self._outings(number)]
-        return Truth(routes, sorted(convoys, key=lambda convoy: convoy.start_ms), sequences)
+        wanted = self.scenario.incident
+        incident = PlantedIncident(*self.scenario.incident_times_ms, wanted.factor) if wanted else None
+        return Truth(routes, sorted(convoys, key=lambda convoy: convoy.start_ms), sequences, incident)
 
     def _time_ms(self, row: int) -> int:
         turn, number = divmod(row, self.scenario.vehicles)

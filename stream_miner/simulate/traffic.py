@@ -46,6 +46,15 @@ _ERROR_LASTS_S = 120.0
 _METRES_A_DEGREE = 111_200.0
 
 
+class Jam(NamedTuple):
+    """An incident, in seconds from the start of the run."""
+
+    factors: Floats
+    """For each edge: how many times as long it then takes."""
+    start_s: float
+    end_s: float
+
+
 class World(NamedTuple):
     roads: Roads
     landmarks: Ints
@@ -64,6 +73,7 @@ class World(NamedTuple):
     appeal: float
     """Scales the chance of a plan or an errand to a place."""
     start_hour: float
+    jam: Jam
 
 
 class Trackers(NamedTuple):
@@ -139,6 +149,15 @@ def _change_pace(world: World, vehicle: Record) -> None:
     vehicle["slowness"] = _draw(vehicle, 0.8, 1.6) * (1 + 0.3 * _demand(world, vehicle["end_s"]) ** 2)
 
 
+@inline
+def _jammed_s(jam: Jam, edge: int, now_s: float, free_s: float) -> float:
+    """How long a step takes that would take `free_s`. The incident may begin or end in the course of it."""
+    factor: float = jam.factors[edge]
+    before_s = min(max(jam.start_s - now_s, 0.0), free_s)
+    jam_left_s = max(jam.end_s - now_s - before_s, 0.0)
+    return free_s + (factor - 1) * min(free_s - before_s, jam_left_s / factor)
+
+
 @leaf
 def _take_step(world: World, vehicle: Record) -> None:
     roads = world.roads
@@ -164,6 +183,8 @@ def _take_step(world: World, vehicle: Record) -> None:
             vehicle["roam_m"] -= roads.length_m[edge]
         if _draw(vehicle, 0, _PACE_LASTS_S) < seconds:
             _change_pace(world, vehicle)
+    if edge != NONE and not in_convoy:  # a convoy keeps to its planted times
+        seconds = _jammed_s(world.jam, edge, now_s, seconds)
     if vehicle["convoy"] != NONE and not in_convoy:
         meeting = world.stops[world.plans[vehicle["convoy"]]["first"]]
         spare_s = vehicle["meeting_s"] - now_s - CONVOY_SLOWNESS * world.left_s[meeting, end] - _draw(vehicle, 30, 240)

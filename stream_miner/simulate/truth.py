@@ -47,14 +47,29 @@ class PlantedSequence:
 
 
 @dataclass(frozen=True)
+class PlantedIncident:
+    """On the first of the routes."""
+
+    start_ms: int
+    end_ms: int
+    factor: float
+
+    def properties(self) -> Json:
+        start, end = format_time(self.start_ms), format_time(self.end_ms)
+        return {"incident_start": start, "incident_end": end, "incident_factor": self.factor}
+
+
+@dataclass(frozen=True)
 class Truth:
     routes: list[PlantedRoute]
     convoys: list[PlantedConvoy]
     sequences: list[PlantedSequence]
+    incident: PlantedIncident | None
 
     def features(self) -> Iterator[Json]:
-        for route in self.routes:
-            yield _feature(route.line, kind="route", trips=route.trips)
+        for number, route in enumerate(self.routes):
+            incident = self.incident.properties() if self.incident and number == 0 else {}
+            yield _feature(route.line, kind="route", trips=route.trips, **incident)
         for convoy in self.convoys:
             start, end = format_time(convoy.start_ms), format_time(convoy.end_ms)
             yield _feature(convoy.line, kind="convoy", members=list(convoy.members), start=start, end=end)

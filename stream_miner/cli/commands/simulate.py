@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from stream_miner.config.resources import Layer
     from stream_miner.model.points import Points
     from stream_miner.plan import Plan
-    from stream_miner.simulate import Scenario, Simulation
+    from stream_miner.simulate import Incident, Scenario
     from stream_miner.simulate.faults import FaultyRun
 
 MAX_POINTS = 2_000_000_000
@@ -43,13 +43,18 @@ def simulate(
     faults: Annotated[float, _option("RATE", "The share of points that a faulty row follows, such as 0.01.")] = 0,
     operators: Annotated[int, _option("N", "Add an attribute `operator` with N values.")] = 0,
     trip_ids: Annotated[bool, typer.Option(help="Whether the points name their trips.")] = True,
+    incident: Annotated[bool, typer.Option("--incident", help="Slow the first planted route down for a time.")] = False,
+    incident_start: Annotated[str | None, _option("DATE", "By default the run's last noon, or its middle.")] = None,
+    incident_duration: Annotated[str | None, _option("TIME", "By default 1h, or a quarter of a short run.")] = None,
+    incident_factor: Annotated[float | None, _option("N", "The route takes N times as long. By default 2.")] = None,
     truth: Annotated[Path | None, _option("FILE", "Write the planted patterns, as .geojson.")] = None,
     places: Annotated[Path | None, _option("FILE", "Write the named places, as .geojson.")] = None,
-    settings: Annotated[Path | None, _option("FILE", "Write a .toml configuration for all three miners.")] = None,
+    settings: Annotated[Path | None, _option("FILE", "Write a .toml configuration that finds what is planted.")] = None,
 ) -> None:
     """Write or publish a synthetic fleet with planted patterns."""
     from stream_miner.config.notation import counted
     from stream_miner.config.units import parse_distance_m, parse_duration_ms
+    from stream_miner.model.window import format_time
     from stream_miner.plan import load_config
     from stream_miner.run.outputs import check_outputs
     from stream_miner.simulate import Scenario, Simulation
@@ -65,6 +70,10 @@ def simulate(
         raise InputError("--speed needs --to-kafka, and a number above 0")
     if settings and not places:
         raise InputError("--settings needs --places FILE, the layer that its sequence miner reads")
+    if not incident and (incident_start, incident_duration, incident_factor) != (None, None, None):
+        raise InputError("--incident-start, --incident-duration and --incident-factor need --incident")
+    if settings and incident and not truth:
+        raise InputError("--settings with --incident needs --truth FILE, the lines that its corridor miner reads")
     if not 0 <= faults <= 1:
         raise InputError("--faults must be from 0 to 1")
     road_files = [Path(roads)] if roads and roads not in plan.layers else []
@@ -83,6 +92,7 @@ def simulate(
         noise_m=parsed("--noise", noise, parse_distance_m),
         city_km=parsed("--city", city, parse_distance_m) / 1000 if city else None,
         start_ms=parsed("--start", start, lambda text: _time_ms(text, plan.zone)) if start else Scenario.start_ms,
+        incident=_incident(incident_start, incident_duration, incident_factor, plan.zone) if incident else None,
     )
     _check_extent(scenario)
     if roads:
@@ -91,7 +101,12 @@ def simulate(
     with compile_notice():
         simulation = Simulation(scenario)
         if places:  # before the points, so that a worker can start on them while a slow replay is published
-            _write_places(simulation, places, settings)
+            write_events([place.feature() for place in simulation.places], places)
+            layers = {"places": places, "truth": truth} if incident and truth else {"places": places}
+            if settings:
+                _write_settings(scenario, layers, settings)
+            if settings and incident and truth and to_kafka:  # its counts of trips follow when the run is over
+                write_events(simulation.truth().features(), truth)
         run = FaultyRun(simulation, faults, in_time_order=to_kafka)
         if out:
             _write_log(run, out)
@@ -110,6 +125,20 @@ def simulate(
         "sequence": sum(sequence.tours > 0 for sequence in planted.sequences),
     }
     say(f"Planted {', '.join(counted(count, kind) for kind, count in counts.items())}")
+    if slow := planted.incident:
+        period = f"from {format_time(slow.start_ms)} to {format_time(slow.end_ms)}"
+        say(f"The first route takes {slow.factor:g} times as long {period}")
+
+
+def _incident(start: str | None, duration: str | None, factor: float | None, zone: tzinfo) -> Incident:
+    from stream_miner.config.units import parse_duration_ms
+    from stream_miner.simulate import Incident
+
+    return Incident(
+        start_ms=parsed("--incident-start", start, lambda text: _time_ms(text, zone)) if start else None,
+        duration_ms=parsed("--incident-duration", duration, parse_duration_ms) if duration else None,
+        factor=Incident.factor if factor is None else factor,
+    )
 
 
 def _time_ms(text: str, zone: tzinfo) -> int:
@@ -145,14 +174,11 @@ def _write_log(run: FaultyRun, path: Path) -> None:
         write_log(batches(), path)
 
 
-def _write_places(simulation: Simulation, places: Path, settings: Path | None) -> None:
+def _write_settings(scenario: Scenario, layers: dict[str, Path], settings: Path) -> None:
     from stream_miner.config.notation import as_toml, relative_path
     from stream_miner.simulate.miners import miners_for
     from stream_miner.write.files import replacing
-    from stream_miner.write.formats import write_events
 
-    write_events([place.feature() for place in simulation.places], places)
-    if settings:
-        layers = {"places": {"path": relative_path(places, settings.parent)}}
-        with replacing(settings) as file:
-            file.write(as_toml({"layers": layers, "miners": miners_for(simulation.scenario)}).encode())
+    tables = {name: {"path": relative_path(path, settings.parent)} for name, path in layers.items()}
+    with replacing(settings) as file:
+        file.write(as_toml({"layers": tables, "miners": miners_for(scenario)}).encode())
