@@ -1,4 +1,4 @@
-"""Map layers: any vector format that GDAL reads, GeoParquet, or a table with coordinates."""
+"""Map layers: any vector format that GDAL reads, GeoParquet, or a table with coordinates or WKT."""
 
 import warnings
 from functools import partial
@@ -59,10 +59,32 @@ def _position_columns(columns: list[str]) -> tuple[str, str]:
         raise InputError("a table of places needs one column named lat and one named lon") from None
 
 
+def _geometry_columns(columns: list[str]) -> tuple[str, ...]:
+    """Those of a position, or else the one of WKT."""
+    try:
+        return _position_columns(columns)
+    except InputError as error:
+        if wkt := find(columns, "wkt"):
+            return (wkt,)
+        raise InputError(f"{error}, or one named WKT") from None
+
+
 def _read_table(path: Path) -> _Read:
     with path.open("rb") as file:
-        table = read_csv(file, _position_columns)
-    lat_name, lon_name = _position_columns(table.columns)
+        table = read_csv(file, _geometry_columns)
+    names = _geometry_columns(table.columns)
+    return _table_of_shapes(table, *names) if len(names) == 1 else _table_of_positions(table, *names)
+
+
+def _table_of_shapes(table: pl.DataFrame, wkt_name: str) -> _Read:
+    texts = table[wkt_name].str.strip_chars().fill_null("").to_numpy()
+    geometries = shapely.from_wkt(texts, on_invalid="ignore")
+    for row in np.flatnonzero((shapely.is_missing(geometries) & (texts != "")) | (table[REASON].to_numpy() > 0))[:1]:
+        raise InputError(f"line {table[LINE][int(row)]} has no usable WKT, or the wrong number of values")
+    return geometries, table.drop(LINE, REASON, wkt_name).to_dict(as_series=False), None
+
+
+def _table_of_positions(table: pl.DataFrame, lat_name: str, lon_name: str) -> _Read:
     lat, lon = numbers(table[lat_name]), numbers(table[lon_name])
     blank = table.select(pl.all_horizontal(pl.col(lat_name, lon_name).str.strip_chars().fill_null("") == ""))
     missing = blank.to_series().to_numpy()

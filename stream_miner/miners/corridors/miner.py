@@ -5,6 +5,7 @@ and dropped when a setting changes, is empty.
 """
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,14 +24,24 @@ from stream_miner.model.window import Window
 _HEARD_WITHIN_MS = 300_000
 """A trip that has been silent for longer is not taken to be on its way."""
 
-type _Account = tuple[int, int, float, float, int, int]
-"""State, support, travel time, usual travel time or 0, last seen, and overdue trips."""
+
+class _Account(NamedTuple):
+    """What an event tells of a corridor, less `usual_trips`."""
+
+    state: int
+    support: int
+    duration_ms: float
+    usual_duration_ms: float
+    """0 until it is known."""
+    last_seen_ms: int
+    overdue: int
 
 
 class CorridorMiner:
     def __init__(self, settings: CorridorSettings, setup: Setup) -> None:
         self._network = network_of(settings, setup.resources)
         self._gap_ms = setup.gap_ms
+        self._max_patterns = settings.max_patterns
         carry = _renumbered(setup.carry, self._network)
         self._finder = PassFinder(self._network.courses, settings.min_step_m, carry)
         ratios = Ratios(settings.slow_ratio, settings.busy_ratio, settings.quiet_ratio)
@@ -58,14 +69,16 @@ class CorridorMiner:
         for number in self._told.keys() - self._now.keys():
             changes.ended[corridors[number].key] = Ending("inactive")
         usual_trips = self._watch.usual_trips(self._window).tolist()
+        # One that `max_patterns` has left out may appear at any time, and must then have today's `usual_trips`.
+        is_truncated = max(len(self._told), len(self._now)) > self._max_patterns
         for (number, account), usual in zip(self._now.items(), usual_trips, strict=True):
-            if account != self._told.get(number):
+            if is_truncated or account != self._told.get(number):
                 changes.patterns[corridors[number].key] = self._describe(number, account, usual)
         self._told = self._now
         return changes
 
     def carry(self) -> Mapping[str, Records]:
-        return {"keys": self._network.keys, **self._finder.carry(), **self._watch.carry()}
+        return {"corridor_keys": self._network.keys, **self._finder.carry(), **self._watch.carry()}
 
     def memory(self) -> None:
         """All is in the `carry`."""
@@ -84,7 +97,7 @@ class CorridorMiner:
             watch.last_seen_ms,
             watch.tallies["overdue"],
         )
-        accounts = zip(*(column.tolist() for column in columns), strict=True)
+        accounts = map(_Account, *(column.tolist() for column in columns))
         return dict(zip(watch.corridors.tolist(), accounts, strict=True))
 
     def _describe(self, number: int, account: _Account, usual_trips: float) -> Pattern:
@@ -94,16 +107,17 @@ class CorridorMiner:
         properties = corridor.properties(figures)
         properties["overdue"] = overdue
         before = self._before.get(number)
-        has_only_lost_trips = before is not None and (before[0], support, *before[2:]) == account
+        has_only_lost_trips = before is not None and before._replace(support=support) == account
         return Pattern(support, corridor.geometry, properties, not has_only_lost_trips)
 
 
 def _renumbered(carry: Mapping[str, Records], network: Network) -> dict[str, Records]:
     """A copy that has the corridors' present numbers, for the layer may have changed. Those that are gone have -1."""
+    if "corridor_keys" not in carry:  # a fresh start, or a miner of another kind had this name
+        return {}
     copy = {name: array.copy() for name, array in carry.items()}
-    if copy:
-        numbers = network.numbers_of(copy["keys"])
-        for name in ("attempts", "watched", "recent"):
-            copy[name]["corridor"] = numbers[copy[name]["corridor"]]
-        copy["attempts"] = copy["attempts"][copy["attempts"]["corridor"] >= 0]
+    numbers = network.numbers_of(copy["corridor_keys"])
+    for name in ("attempts", "watched", "recent"):
+        copy[name]["corridor"] = numbers[copy[name]["corridor"]]
+    copy["attempts"] = copy["attempts"][copy["attempts"]["corridor"] >= 0]
     return copy

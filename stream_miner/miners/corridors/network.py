@@ -78,7 +78,7 @@ class Network:
         self.corridors = sorted(_corridors(layer, tolerance_m, left_out), key=_key_number)
         reasons = ", ".join(f"{count:,} {why}" for why, count in left_out.items())
         if not self.corridors:
-            raise InputError(f"`lines` has no line to follow: {reasons or 'it is an export with no route'}")
+            raise InputError(f"`lines` has no line to follow: {reasons}")
         self.summary = {"advice": f"left out of `lines`: {reasons}"} if left_out else {}
         """For every `slide` event."""
         self.keys = np.array([_key_number(corridor) for corridor in self.corridors], np.int64)
