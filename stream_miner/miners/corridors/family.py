@@ -19,8 +19,11 @@ if TYPE_CHECKING:
     from stream_miner.miners.corridors.whole_log import WholeLogMiner
     from stream_miner.miners.interface import Miner
 
+_WAS_SLOW = "was slow"
+"""On the map of a whole log, in place of the state in which a corridor with slow periods happened to end."""
 _MOST_URGENT_FIRST = {
     "slow": "#c8321e",
+    _WAS_SLOW: "#a8508f",
     "busy": "#e69f00",
     "quiet": "#3d9bd6",
     "normal": "#00876a",
@@ -38,13 +41,13 @@ class Corridors(Family[CorridorSettings]):
     look = Look(
         style="road",
         colours=("#00876a", "#3b3f46"),
-        status="state",
+        status="status",
         statuses=_MOST_URGENT_FIRST,
         weight_name="state and trips",
         support_name="Trips",
         drawn=400,
         titles=("{name} {geometry:bearing}", "{geometry,length_m:course}"),
-        hints=("{state}", "{duration_s:duration}", "usually {usual_duration_s:duration}", "slowest {slowest_hour}"),
+        hints=("{status}", "{slow_periods:periods}", "{duration_s:duration}", "usually {usual_duration_s:duration}"),
         facts={
             "State": "{state}",
             "Line": "{line}, {direction}",
@@ -109,4 +112,5 @@ class Corridors(Family[CorridorSettings]):
         return ", ".join(words)
 
     def for_map(self, pattern: Json, settings: CorridorSettings | None, resources: Resources) -> Json:
-        return {name: value for name, value in pattern.items() if name != "profile"}
+        status = _WAS_SLOW if pattern.get("slow_periods") and pattern["state"] != "slow" else pattern["state"]
+        return {name: value for name, value in pattern.items() if name != "profile"} | {"status": status}

@@ -1,7 +1,7 @@
 """The corridor miner of a live feed: it finds each slide's passes, has them judged, and says what changed.
 
-All that it knows follows from the fixes alone, and is in its `carry`. So its `memory`, which is stored with every commit
-and dropped when a setting changes, is empty.
+All that it knows follows from the fixes alone, and is in its `carry`. So its `memory`, which is stored with every
+commit and dropped when a setting changes, is empty.
 """
 
 from collections.abc import Mapping
@@ -97,7 +97,7 @@ class CorridorMiner:
             watch.last_seen_ms,
             watch.tallies["overdue"],
         )
-        accounts = map(_Account, *(column.tolist() for column in columns))
+        accounts = map(_Account, *(column.tolist() for column in columns), strict=True)
         return dict(zip(watch.corridors.tolist(), accounts, strict=True))
 
     def _describe(self, number: int, account: _Account, usual_trips: float) -> Pattern:

@@ -83,7 +83,7 @@ class PassFinder:
         return {"kept": self._kept, "attempts": self._attempts}
 
     def take(self, rows: Records, forget_before_ms: int) -> Records:
-        """The passes that these `FIX` rows complete. Objects that have been silent since before that time are let go."""
+        """The passes that these `FIX` rows complete. It forgets the objects last heard before that time."""
         before = records_of(self._kept, rows)
         after = before.copy()
         is_kept = np.zeros(len(rows), np.bool_)

@@ -7,7 +7,7 @@ is halfway back to the usual. So a state does not flap.
   point for each spread by which it is late or early, one at most, and 3.5 points fill the tally. A late trip that one
   on time has overtaken stopped for reasons of its own, and scores nothing.
 - **Busy** adds up the trips beyond `busy_ratio` times the usual number, and **quiet** those that are missing from
-  `quiet_ratio` times that number. A jam holds trips back and then lets them go at once, so neither runs while it is slow.
+  `quiet_ratio` times that number. A jam holds trips back and then lets them go at once, so both wait while it is slow.
 """
 
 import math
@@ -27,7 +27,9 @@ TALLY = np.dtype(
     [(name, "f8") for name in ("slow", "busy", "quiet")]
     + [(name, "i8") for name in ("is_slow", "is_busy", "is_quiet", "state", "on_time_from_ms", "active_ms", "overdue")]
 )
-"""`on_time_from_ms` is the latest start of a trip that was on time. `active_ms` is when one last finished or was overdue."""
+"""`on_time_from_ms` is the latest start of a trip that was on time. `active_ms` is when one last finished or was
+overdue.
+"""
 
 VERDICT = np.dtype([("before", "f8"), ("after", "f8")])
 """The slow tally on either side of a pass."""
@@ -56,7 +58,7 @@ class Periods(NamedTuple):
 
 @leaf
 def judge(tallies: Records, passes: Records, owners: Ints, periods: Periods, ratios: Ratios, verdicts: Records) -> None:
-    """Take the tallies through the periods. `passes` are in order of `owners`, which are rows of `tallies`, and time."""
+    """Take the tallies through the periods. `passes` are in order of `owners`, their rows of `tallies`, and time."""
     at = 0
     for owner in range(len(tallies)):
         tally = tallies[owner]

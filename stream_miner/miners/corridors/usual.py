@@ -18,7 +18,9 @@ from stream_miner.miners.corridors.slots import SLOTS_A_DAY
 FEWEST_TRIPS = 10
 
 SUMMARY = np.dtype([("trips", "f4"), ("duration_ms", "f4"), ("change", "f4")])
-"""All NaN if the slot was not watched. The last two are medians: `change` is of |log(a trip's time / the last one's)|."""
+"""All NaN if the slot was not watched. The last two are medians: `change` is that of the size of
+log(a trip's time / the last one's).
+"""
 
 USUAL = np.dtype([(name, "f8") for name in ("trips", "most", "fewest", "duration_ms", "slower_ms", "spread")])
 """For a quarter of an hour. The counts are those of a whole slot. `spread` is the deviation of log(travel time)."""

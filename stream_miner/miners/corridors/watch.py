@@ -1,4 +1,4 @@
-"""The corridors that trips have followed in a live feed: their latest passes, their tallies, and what they have learned.
+"""The corridors that trips have followed in a live feed: their latest passes, tallies, and what they have learned.
 
 A corridor is watched from its first pass until it has had none for 30 days. Each slot is summed up as it ends, and at
 local midnight the day joins the last seven of its kind. Time in which no slide came counts as time with no trips.

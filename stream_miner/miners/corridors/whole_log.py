@@ -91,7 +91,7 @@ class WholeLogMiner:
         passes = self._passes.get(key, np.empty(0, PASS))
         rows = plain(passes["row"])
         names, objects = member_names(self._fixes, rows, "trip"), self._fixes.points.id[rows].texts
-        return list(map(Supporter, names, objects, passes["start_ms"].tolist(), passes["end_ms"].tolist()))
+        return list(map(Supporter, names, objects, passes["start_ms"].tolist(), passes["end_ms"].tolist(), strict=True))
 
     def carry(self) -> Mapping[str, Records]:
         return {}
