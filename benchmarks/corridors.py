@@ -169,8 +169,9 @@ def detection(seed, timetabled, simulated, steady_days):
 
 
 def stage_cost(plan, slides, from_ms):
-    """CPU-seconds a slide from that time on, and how many patterns stand at the end."""
+    """CPU-seconds a slide from that time on, and the most patterns that stood at once."""
     dispatcher, miners, spent_s = Dispatcher(plan, partitions=1), Miners(plan), []
+    patterns = 0
     for number, slide in enumerate(slides):
         (job,) = dispatcher.jobs(slide).values()
         started_s = time.process_time()
@@ -181,7 +182,7 @@ def stage_cost(plan, slides, from_ms):
         if number % 15 == 0:
             compressed(miners.carry())
         spent_s += [time.process_time() - started_s] * (slide.end_ms > from_ms)
-    patterns = events[-1]["properties"]["patterns"]
+        patterns = max(patterns, events[-1]["properties"]["patterns"])
     assert patterns > 0
     return np.mean(spent_s), patterns
 
