@@ -34,6 +34,7 @@ MINERS = {
     "passes": {"kind": "sequence", "places": "h3:8", "visit": "pass", "min_support": 3, "query": "[].[]"},
     "calls": {"kind": "sequence", "places": ["places"], "visit": "pass", "min_support": 2},
     "ends": {"kind": "sequence", "places": ["places"], "visit": "trip_ends", "min_support": 2},
+    "traffic": {"kind": "corridor", "lines": "truth"},
 }
 
 
@@ -42,8 +43,9 @@ def warm_up() -> None:
     with TemporaryDirectory() as folder:
         layer = Path(folder, "places.geojson")
         write_events([place.feature() for place in fleet.places], layer)
-        window = {"size": "15min", "slide": "2min"}
-        config = load_config({"window": window, "layers": {"places": {"path": layer}}, "miners": MINERS})
+        write_events(fleet.truth.features(), truth := Path(folder, "truth.geojson"))
+        layers = {"places": {"path": layer}, "truth": {"path": truth}}
+        config = load_config({"window": {"size": "15min", "slide": "2min"}, "layers": layers, "miners": MINERS})
     messages = text_table(fleet.points).write_ndjson().encode().splitlines()
     points = MessageDecoder(config).decode(messages).points
     _mine_with_a_restart(points, config)

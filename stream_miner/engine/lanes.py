@@ -50,7 +50,8 @@ class Lanes:
         for split, entered in self._enter(fixes, window, admission).items():
             self._count(self._lanes[split], entered, window)
         for split in self._lanes.keys() - admission.splits:
-            if not self._lanes[split].had_points and not self._has_reported(split):
+            lane, family = self._lanes[split], family_of(self._settings.kind)
+            if not (lane.had_points or self._has_reported(split) or family.has_learned(lane.miner)):
                 del self._lanes[split]
 
     def events(self, end_ms: int, news: Json) -> list[Event]:

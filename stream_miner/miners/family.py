@@ -67,6 +67,10 @@ class Family[Settings: MinerSettings](ABC):
     def new_miner(self, settings: Settings, setup: Setup) -> Miner:
         """The miner of one lane."""
 
+    def has_learned(self, miner: Any) -> bool:
+        """Whether a live miner's `carry` holds what must outlast its window. Its lane is then kept while it is idle."""
+        return False
+
     def is_same(self, before: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
         """Whether a pattern's properties are so alike that no event is due."""
         return before == now

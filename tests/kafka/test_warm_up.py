@@ -49,7 +49,9 @@ def test_the_image_runs_the_warm_up():
 def test_a_worker_restores_decodes_and_mines_with_only_the_warm_ups_kernels(service, tmp_path):
     fleet = simulate(Scenario(vehicles=50, duration_ms=1_800_000, operators=3, seed=2))
     write_events([place.feature() for place in fleet.places], tmp_path / "places.geojson")
-    tables = {"window": {"size": "10min", "slide": "2min"}, "layers": {"places": {"path": "places.geojson"}}}
+    write_events(fleet.truth.features(), tmp_path / "truth.geojson")
+    layers = {name: {"path": f"{name}.geojson"} for name in ("places", "truth")}
+    tables = {"window": {"size": "10min", "slide": "2min"}, "layers": layers}
     kafka = service(as_toml({**tables, "miners": MINERS}))
     messages = text_table(fleet.points).write_ndjson().encode().splitlines()
 

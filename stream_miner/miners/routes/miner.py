@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from stream_miner.arrays import Ints, Records
-from stream_miner.miners.routes.kept_fixes import KEPT, thin
+from stream_miner.miners.matching.kept_fixes import KEPT, thin
 from stream_miner.miners.routes.lines import VERTEX
 from stream_miner.miners.routes.projection import ENTERED, EXPIRED, UNCHANGED, Turn
 from stream_miner.miners.routes.properties import RouteProperties
