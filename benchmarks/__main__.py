@@ -23,6 +23,7 @@ NAMES = (
     "sequences",
     "places",
     "exports",
+    "corridors",
     "paper",
     "recovery",
 )
