@@ -1,0 +1,121 @@
+"""Joins contacts into meetings, and says when one is over. A table of meetings is sorted by pair and then by time.
+
+The rules:
+
+1. A contact continues its pair's meeting if it starts less than `max_gap` after that ended. Each object's legs arrive
+   in order of time, so a pair's contacts do too, and the start of a meeting never changes.
+2. A party is *accounted for* up to its latest fix. Its next fix is awaited for `trips.gap`, and then for as long as its
+   last leg took, since a fix may be held until another confirms it. After that, the party is accounted for up to
+   `trips.gap` ago.
+3. A meeting is over once both parties are accounted for until more than `max_gap` after its end. But it is not over in
+   a slide that added to it, because an `ended` event only repeats what was last reported.
+4. They have `parted` if they were seen to move out of reach, or if both went on in unbroken lines for `max_gap`.
+   Otherwise one of them fell `silent`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_miner.arrays import Ints, Record, Records
+from stream_miner.jit.decorators import inline, kernel
+from stream_miner.jit.hash_table import probe
+from stream_miner.miners.encounters.records import MEETING
+
+
+class Waits(NamedTuple):
+    now_ms: int
+    gap_ms: int
+    max_gap_ms: int
+    min_duration_ms: int
+
+
+@inline
+def extend(meeting: Record, contact: Record) -> None:
+    """By a contact that starts no earlier. Of two approaches that are equally close, the first is kept."""
+    if contact["end_ms"] > meeting["end_ms"]:
+        meeting["end_ms"] = contact["end_ms"]
+        meeting["has_parted"] = contact["has_parted"]
+    elif contact["end_ms"] == meeting["end_ms"]:
+        meeting["has_parted"] |= contact["has_parted"]
+    is_as_close = contact["closest_m"] == meeting["closest_m"]
+    if contact["closest_m"] < meeting["closest_m"] or (is_as_close and contact["closest_ms"] < meeting["closest_ms"]):
+        meeting["closest_m"], meeting["closest_ms"] = contact["closest_m"], contact["closest_ms"]
+        meeting["x"], meeting["y"], meeting["z"] = contact["x"], contact["y"], contact["z"]
+    meeting["is_changed"] = True
+
+
+def with_contacts(meetings: Records, contacts: Records, max_gap_ms: int) -> Records:
+    """Rule 1."""
+    return _merged(meetings, contacts, np.argsort(contacts["pair"]), max(max_gap_ms, 1))
+
+
+@kernel
+def _merged(old: Records, contacts: Records, order: Ints, max_gap_ms: int) -> Records:
+    """`order` sorts the contacts by pair. Each pair has only a few, which are put in order of time here."""
+    for at in range(1, len(order)):
+        contact = contacts[order[at]]
+        while at and _comes_after(contacts[order[at - 1]], contact):
+            order[at - 1], order[at] = order[at], order[at - 1]
+            at -= 1
+    meetings = np.empty(len(old) + len(contacts), MEETING)
+    known = count = 0
+    for row in order:
+        contact = contacts[row]
+        while known < len(old) and old[known]["pair"] <= contact["pair"]:
+            meetings[count] = old[known]
+            known += 1
+            count += 1
+        last = meetings[max(count - 1, 0)]
+        if count and last["pair"] == contact["pair"] and contact["start_ms"] - last["end_ms"] < max_gap_ms:
+            extend(last, contact)
+        else:
+            meetings[count] = contact
+            count += 1
+    for row in range(known, len(old)):
+        meetings[count] = old[row]
+        count += 1
+    return meetings[:count]
+
+
+@inline
+def _comes_after(one: Record, other: Record) -> bool:
+    return bool(one["pair"] == other["pair"] and one["start_ms"] > other["start_ms"])
+
+
+@inline
+def _account(latest: Records, table: Ints, party: int, meeting: Record, waits: Waits) -> tuple[bool, bool]:
+    """Whether a party is accounted for until `max_gap` after a meeting, and whether its line is unbroken until then."""
+    until_ms = meeting["end_ms"] + waits.max_gap_ms
+    number = table[probe(table, party), 1]
+    if number:
+        fix = latest[number - 1]
+        if fix["time_ms"] > until_ms:
+            return True, fix["line_start_ms"] <= meeting["end_ms"]
+        if waits.now_ms <= fix["time_ms"] + waits.gap_ms + fix["leg_ms"]:
+            return False, False
+    return waits.now_ms - waits.gap_ms > until_ms, False
+
+
+@kernel
+def without_the_over(meetings: Records, latest: Records, table: Ints, waits: Waits) -> tuple[Records, Records]:
+    """Rules 2 to 4. Returns those that go on, in place; and those that are over and lasted `min_duration`.
+
+    `latest` has each object's latest fix, and `table` is the `table_of` their objects.
+    """
+    over = np.empty(len(meetings), MEETING)
+    kept = count = 0
+    for row in range(len(meetings)):
+        meeting = meetings[row]
+        if not meeting["is_changed"] and meeting["end_ms"] + waits.max_gap_ms < waits.now_ms:
+            is_known, went_on = _account(latest, table, meeting["one"], meeting, waits)
+            is_other_known, other_went_on = _account(latest, table, meeting["other"], meeting, waits)
+            if is_known and is_other_known:
+                if meeting["end_ms"] - meeting["start_ms"] >= waits.min_duration_ms:
+                    meeting["has_parted"] |= went_on and other_went_on
+                    over[count] = meeting
+                    count += 1
+                continue
+        meetings[kept] = meeting
+        kept += 1
+    return meetings[:kept], over[:count].copy()
