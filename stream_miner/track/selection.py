@@ -5,14 +5,15 @@ so none is drawn across fixes that the miner does not see. Where the input names
 A named trip is one trip in each split, which starts at its first fix there and has its runs as pieces.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from stream_miner.arrays import Flags, Ints, Record, Records
-from stream_miner.config.miners import MinerSettings, Range
+from stream_miner.config.miners import Condition, MinerSettings, Range
 from stream_miner.jit.decorators import kernel, leaf
-from stream_miner.model.points import NEVER_MS, NO_TRIP, Fixes, Points
+from stream_miner.model.points import NEVER_MS, NO_FIXES, NO_TRIP, Fixes, Points
 from stream_miner.model.texts import TextColumn, text_keys
 from stream_miner.track.trips import LONGEST_PAUSE_MS, trip_key
 
@@ -26,7 +27,7 @@ _LEFT_OUT = 1
 
 def newest_by_split(fixes: Fixes, settings: MinerSettings) -> dict[str, int]:
     """The splits that the miner's fixes are in ("" where there is no value), with the time of the latest of each."""
-    is_seen = _passes_where(fixes.points, settings)
+    is_seen = passes(fixes.points, settings.where)
     splits = fixes.points.attribute(settings.split_by or "")[is_seen].compact()
     newest_ms = np.full(len(splits.values), NEVER_MS)
     np.maximum.at(newest_ms, splits.codes, fixes.points.time_ms[is_seen])
@@ -34,29 +35,33 @@ def newest_by_split(fixes: Fixes, settings: MinerSettings) -> dict[str, int]:
 
 
 def select(
-    runs: Records, fixes: Fixes, settings: MinerSettings, wanted: Iterable[str], oldest_ms: int
+    runs: Records, fixes: Fixes, settings: MinerSettings, wanted: Collection[str], oldest_ms: int
 ) -> tuple[Records, dict[str, Fixes]]:
-    """The new runs, and the fixes of each `wanted` split that has some."""
+    """The new runs, and the fixes of each `wanted` split."""
     if not settings.attributes:
         return runs, {"": fixes}
     points = fixes.points
     splits = points.attribute(settings.split_by or "")
     choices = splits.keys
-    choices[~(_passes_where(points, settings) & np.isin(choices, text_keys(wanted)))] = _LEFT_OUT
-    fixes = Fixes(points, fixes.rows.copy())
+    choices[~(passes(points, settings.where) & np.isin(choices, text_keys(wanted)))] = _LEFT_OUT
+    fixes = replace(fixes, rows=fixes.rows.copy())
     most_earlier = settings.max_splits + 2  # with the points that have no value, and those that are left out
-    runs = _cut_runs(runs, fixes.rows, choices, ~points.trip.is_blank, oldest_ms, most_earlier)
+    runs, follows_unseen = _cut_runs(runs, fixes.rows, choices, ~points.trip.is_blank, oldest_ms, most_earlier)
     order = np.flatnonzero(choices != _LEFT_OUT)
     order = order[np.argsort(choices[order], kind="stable")]
     parts = np.split(order, np.flatnonzero(np.diff(choices[order])) + 1) if len(order) else []
-    return runs, {splits[int(rows[0])]: fixes[rows] for rows in parts}
+    chosen = dict.fromkeys(wanted, replace(NO_FIXES, held=fixes.held))
+    for rows in parts:
+        chosen[splits[int(rows[0])]] = replace(fixes[rows], held=fixes.held, follows_unseen=follows_unseen[rows])
+    return runs, chosen
 
 
-def _passes_where(points: Points, settings: MinerSettings) -> Flags:
-    passes = np.ones(len(points), np.bool_)
-    for name, wanted in settings.where.items():
-        passes &= _matches(points.attribute(name), wanted)
-    return passes
+def passes(points: Points, where: Mapping[str, Condition]) -> Flags:
+    """Which points match every condition of a filter."""
+    matches_all = np.ones(len(points), np.bool_)
+    for name, wanted in where.items():
+        matches_all &= _matches(points.attribute(name), wanted)
+    return matches_all
 
 
 def _matches(column: TextColumn, wanted: list[bool | float | str | Range]) -> Flags:
@@ -79,8 +84,12 @@ def _is(text: str, option: bool | float | str | Range) -> bool:
 @kernel
 def _cut_runs(
     old: Records, rows: Records, choices: Ints, is_named: Flags, oldest_ms: int, most_earlier: int
-) -> Records:
-    """Merge the objects' runs with their rows, all sorted by object. Rewrites the rows' trips."""
+) -> tuple[Records, Flags]:
+    """Merge the objects' runs with their rows, all sorted by object. Rewrites the rows' trips.
+
+    Also returns which rows follow a fix of another choice.
+    """
+    follows_unseen = np.zeros(len(rows), np.bool_)
     runs = np.empty(len(old) + len(rows), RUN)
     known = row = count = 0
     while known < len(old) or row < len(rows):
@@ -93,7 +102,8 @@ def _cut_runs(
             count += 1
         while row < len(rows) and rows[row]["object"] == owner:
             fix = rows[row]
-            if count == first or runs[count - 1]["trip"] != fix["trip"] or runs[count - 1]["choice"] != choices[row]:
+            follows_unseen[row] = count > first and runs[count - 1]["choice"] != choices[row]
+            if count == first or runs[count - 1]["trip"] != fix["trip"] or follows_unseen[row]:
                 earlier = min(count - first, most_earlier) if is_named[row] else 0
                 count = _start_run(runs, first, count - earlier, count, fix, choices[row])
             run = runs[count - 1]
@@ -105,7 +115,7 @@ def _cut_runs(
         pause_ms = LONGEST_PAUSE_MS if runs[count - 1]["is_named"] else 0
         if runs[count - 1]["time_ms"] < oldest_ms - pause_ms:
             count = first
-    return runs[:count].copy()
+    return runs[:count].copy(), follows_unseen
 
 
 @leaf

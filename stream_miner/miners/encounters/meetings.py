@@ -4,22 +4,21 @@ The rules:
 
 1. A contact continues its pair's meeting if it starts less than `max_gap` after that ended. Each object's legs arrive
    in order of time, so a pair's contacts do too, and the start of a meeting never changes.
-2. A party is *accounted for* up to its latest fix. Its next fix is awaited for `trips.gap`, and then for as long as its
-   last leg took, since a fix may be held until another confirms it. After that, the party is accounted for up to
-   `trips.gap` ago.
+2. A party is *accounted for* up to its latest fix, or else up to `trips.gap` ago. While it has a point that is held for
+   another to confirm, that is twice `trips.gap`: one for the point to come, and one for its verdict.
 3. A meeting is over once both parties are accounted for until more than `max_gap` after its end. But it is not over in
    a slide that added to it, because an `ended` event only repeats what was last reported.
 4. They have `parted` if they were seen to move out of reach, or if both went on in unbroken lines for `max_gap`.
-   Otherwise one of them fell `silent`.
+   Otherwise one of them fell `silent`. But if one is now in a crowd, the miner gave up on them: `overloaded`.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.arrays import Ints, Record, Records
+from stream_miner.arrays import Ints, Record, Records, plain
 from stream_miner.jit.decorators import inline, kernel
-from stream_miner.jit.hash_table import probe
+from stream_miner.jit.hash_table import probe, table_of
 from stream_miner.miners.encounters.records import MEETING
 
 
@@ -83,33 +82,45 @@ def _comes_after(one: Record, other: Record) -> bool:
     return bool(one["pair"] == other["pair"] and one["start_ms"] > other["start_ms"])
 
 
+def close(meetings: Records, latest: Records, held: Ints, waits: Waits) -> tuple[Records, Records]:
+    """Rules 2 and 3. Returns those that go on, in place; and those that are over and lasted `min_duration`.
+
+    `latest` has each object's latest fix.
+    """
+    return _close(meetings, latest, (table_of(plain(latest["object"])), table_of(plain(held))), waits)
+
+
+def reasons(over: Records, crowded: Ints) -> list[str]:
+    """Rule 4, given the objects that are in a crowd."""
+    is_crowded = np.isin(over["one"], crowded) | np.isin(over["other"], crowded)
+    words: list[str] = np.select([over["has_parted"], is_crowded], ["parted", "overloaded"], "silent").tolist()
+    return words
+
+
 @inline
-def _account(latest: Records, table: Ints, party: int, meeting: Record, waits: Waits) -> tuple[bool, bool]:
-    """Whether a party is accounted for until `max_gap` after a meeting, and whether its line is unbroken until then."""
+def _account(
+    latest: Records, tables: tuple[Ints, Ints], party: int, meeting: Record, waits: Waits
+) -> tuple[bool, bool]:
+    """Whether a party is accounted for until `max_gap` after a meeting, and whether it was followed until then."""
+    numbers, held = tables
     until_ms = meeting["end_ms"] + waits.max_gap_ms
-    number = table[probe(table, party), 1]
-    if number:
+    number = numbers[probe(numbers, party), 1]
+    if number and latest[number - 1]["time_ms"] > until_ms:
         fix = latest[number - 1]
-        if fix["time_ms"] > until_ms:
-            return True, fix["line_start_ms"] <= meeting["end_ms"]
-        if waits.now_ms <= fix["time_ms"] + waits.gap_ms + fix["leg_ms"]:
-            return False, False
-    return waits.now_ms - waits.gap_ms > until_ms, False
+        return True, fix["line_start_ms"] <= meeting["end_ms"] and not fix["is_crowded"]
+    wait_ms = 2 * waits.gap_ms if held[probe(held, party), 1] else waits.gap_ms
+    return waits.now_ms - wait_ms > until_ms, False
 
 
 @kernel
-def without_the_over(meetings: Records, latest: Records, table: Ints, waits: Waits) -> tuple[Records, Records]:
-    """Rules 2 to 4. Returns those that go on, in place; and those that are over and lasted `min_duration`.
-
-    `latest` has each object's latest fix, and `table` is the `table_of` their objects.
-    """
+def _close(meetings: Records, latest: Records, tables: tuple[Ints, Ints], waits: Waits) -> tuple[Records, Records]:
     over = np.empty(len(meetings), MEETING)
     kept = count = 0
     for row in range(len(meetings)):
         meeting = meetings[row]
         if not meeting["is_changed"] and meeting["end_ms"] + waits.max_gap_ms < waits.now_ms:
-            is_known, went_on = _account(latest, table, meeting["one"], meeting, waits)
-            is_other_known, other_went_on = _account(latest, table, meeting["other"], meeting, waits)
+            is_known, went_on = _account(latest, tables, meeting["one"], meeting, waits)
+            is_other_known, other_went_on = _account(latest, tables, meeting["other"], meeting, waits)
             if is_known and is_other_known:
                 if meeting["end_ms"] - meeting["start_ms"] >= waits.min_duration_ms:
                     meeting["has_parted"] |= went_on and other_went_on

@@ -6,8 +6,8 @@ so a party that reports late is still compared with the others.
 A restart goes through the window's slides again, which brings back every meeting that began well inside the window.
 `memory` holds the older ones. `carry` holds each object's latest fixes, and any legs that will outlast a window.
 
-A miner whose settings have changed gets no `memory`. So `carry` has the reported meetings too, and they keep their
-starts unless the change is to what a meeting is.
+A miner whose settings have changed gets no `memory`. So `carry` also has the meetings, and the legs of the parties to
+those that are reported. They go on as they were, unless the change is to what a meeting is.
 """
 
 from collections.abc import Iterator, Mapping
@@ -17,14 +17,14 @@ from typing import Any
 import numpy as np
 import orjson
 
-from stream_miner.arrays import Flags, Records, plain
+from stream_miner.arrays import Flags, Ints, Records
 from stream_miner.jit.hash_table import table_of
 from stream_miner.miners.encounters.contacts import Reach, contacts_of
 from stream_miner.miners.encounters.crowds import MINUTE_MS
 from stream_miner.miners.encounters.description import crowd_advice, keys_of, patterns_of
 from stream_miner.miners.encounters.leg_tree import LegTree
-from stream_miner.miners.encounters.meetings import Waits, with_contacts, without_the_over
-from stream_miner.miners.encounters.parties import Parties, last_rows
+from stream_miner.miners.encounters.meetings import Waits, close, reasons, with_contacts
+from stream_miner.miners.encounters.parties import Parties, last_rows, legs_of
 from stream_miner.miners.encounters.records import LEG, MEETING, PARTY_FIX
 from stream_miner.miners.encounters.settings import EncounterSettings
 from stream_miner.miners.family import Setup
@@ -78,8 +78,8 @@ class EncounterMiner:
         listed = self._meetings[is_listed]
         over = np.concatenate([listed[:0], *self._over])
         if self._is_live:
-            reasons = (Ending("parted" if has_parted else "silent") for has_parted in over["has_parted"].tolist())
-            changes = Changes(patterns_of(listed, self._names), dict(zip(keys_of(over), reasons, strict=True)))
+            endings = map(Ending, reasons(over, self._crowded["object"]))
+            changes = Changes(patterns_of(listed, self._names), dict(zip(keys_of(over), endings, strict=True)))
         else:
             changes = Changes(patterns_of(np.concatenate([over, listed]), self._names))
         if len(self._crowded):
@@ -87,15 +87,11 @@ class EncounterMiner:
         return changes
 
     def carry(self) -> Mapping[str, Records]:
-        size_ms = self._window.end_ms - self._window.start_ms
-        oldest_ms = self._oldest_ms(self._window.end_ms + size_ms)
-        legs = np.concatenate([np.empty(0, LEG), *(tree.legs for tree in self._trees if tree.last_ms >= oldest_ms)])
-        meetings = self._meetings[self._is_long_enough()]
-        texts = {"names": self._names_of(meetings, self._parties.latest), "definition": self._settings.definition}
+        texts = {"names": self._names_of(self._meetings, self._parties.latest), "definition": self._settings.definition}
         return {
             "recent_fixes": self._parties.recent,
-            "legs": legs,
-            "meetings": meetings,
+            "legs": self._legs_to_carry(),
+            "meetings": self._meetings.copy(),
             "texts": np.frombuffer(orjson.dumps(texts), np.uint8),
         }
 
@@ -111,6 +107,14 @@ class EncounterMiner:
         self._names |= dict(memory["names"])
         self._lists_all = True
 
+    def _legs_to_carry(self) -> Records:
+        size_ms = self._window.end_ms - self._window.start_ms
+        outlasts_ms = self._oldest_ms(self._window.end_ms + size_ms)
+        reported = self._meetings[self._is_long_enough()]
+        parties = table_of(np.concatenate([reported["one"], reported["other"]]))
+        parts = [tree.legs if tree.last_ms >= outlasts_ms else legs_of(tree.legs, parties) for tree in self._trees]
+        return np.concatenate([np.empty(0, LEG), *parts])
+
     def _resume(self, carry: Mapping[str, Records]) -> None:
         texts = orjson.loads(carry["texts"].tobytes())
         self._parties.recent = carry["recent_fixes"]
@@ -122,7 +126,7 @@ class EncounterMiner:
     def _take_slide(self, entered: Fixes, window: Window) -> None:
         for _, fixes in self._steps(entered):
             self._add(fixes, self._oldest_ms(window.end_ms))
-        latest = self._close(window.end_ms)
+        latest = self._close(window.end_ms, entered.held)
         self._crowded = latest[latest["is_crowded"] & (latest["time_ms"] >= window.end_ms - self._gap_ms)]
         if len(self._names) > 2 * len(latest) + 1000:
             self._names = dict(self._names_of(self._meetings, latest))
@@ -132,7 +136,7 @@ class EncounterMiner:
             crowded = self._add(fixes, self._oldest_ms(start_ms))
             self._crowded = max(self._crowded, crowded, key=len)
             self._meetings["is_changed"] = False
-            self._close(start_ms + self._step_ms)
+            self._close(start_ms + self._step_ms, entered.held)
 
     def _steps(self, fixes: Fixes) -> Iterator[tuple[int, Fixes]]:
         """The start and the fixes of each step that has some."""
@@ -157,11 +161,11 @@ class EncounterMiner:
             self._trees.append(tree)
         return crowded
 
-    def _close(self, now_ms: int) -> Records:
+    def _close(self, now_ms: int, held: Ints) -> Records:
         """Set aside the meetings that are over, and forget what is old. Returns each object's latest fix."""
         latest = self._parties.latest
         waits = Waits(now_ms, self._gap_ms, self._settings.max_gap_ms, self._settings.min_duration_ms)
-        self._meetings, over = without_the_over(self._meetings, latest, table_of(plain(latest["object"])), waits)
+        self._meetings, over = close(self._meetings, latest, held, waits)
         self._over.append(over)
         oldest_ms = self._oldest_ms(now_ms)
         self._trees = [tree for tree in self._trees if tree.last_ms >= oldest_ms]
