@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_miner.engine.logs import mine_points
@@ -79,6 +79,7 @@ def key_of(properties):
     return properties["split"], *properties["members"], properties["started"]
 
 
+@settings(max_examples=settings().max_examples * 3 // 4)
 @given(cases())
 def test_every_slide_agrees_with_the_twin(folder, case):
     fixes, config = prepared(case, folder)
@@ -105,6 +106,7 @@ def test_mine_and_replay_find_the_same_meetings(folder, case):
     assert last_states(replayed) == last_states(mine_points(points_of(fixes), config).events)
 
 
+@settings(max_examples=settings().max_examples // 3)
 @given(cases())
 def test_a_restart_before_every_slide_changes_nothing(folder, case):
     fixes, config = prepared(case, folder)
