@@ -1,8 +1,8 @@
 """What the encounter miner costs the worker, beside the convoy miner, and how that grows with the fleet.
 
 Both have their default settings. The time is the processor time of all that the mine stage does for a slide once its
-window is full: decoding it, mining, encoding the events, and writing the checkpoints. The fleet ten times as large is ten
-cities side by side, so its density is the same. `python -m benchmarks.encounters [VEHICLES…]`
+window is full: decoding it, mining, encoding the events, and writing the checkpoints. The fleet ten times as large is
+ten cities side by side, so its density is the same. `python -m benchmarks.encounters [VEHICLES…]`
 """
 
 import sys
@@ -62,13 +62,16 @@ def mine_stage(kind, slides):
     dispatcher, miners = Dispatcher(config, 1), Miners(config)
     seconds, patterns = [], {}
     for number, (end_ms, data) in enumerate(slides):
-        (job,) = dispatcher.jobs(Slide(end_ms, decode_fixes(data))).values()
+        is_stored = number >= WINDOW_SLIDES - 1  # the earlier slides only fill the window
         started_s = time.process_time()
-        if number % SLIDES_A_SNAPSHOT == 0:
+        fixes = decode_fixes(data)
+        (job,) = dispatcher.jobs(Slide(end_ms, fixes)).values()
+        if is_stored and number % SLIDES_A_SNAPSHOT == 0:
             compressed(miners.carry())
-        events = miners.do(job, decode_fixes(data))
-        list(map(orjson.dumps, events))
-        compressed(miners.memory())
+        events = miners.do(job, fixes)
+        if is_stored:
+            list(map(orjson.dumps, events))
+            compressed(miners.memory())
         seconds.append(time.process_time() - started_s)
         assert not events[-1]["properties"]["overloaded"]
         patterns |= {event["id"]: event["properties"] for event in events[:-1]}

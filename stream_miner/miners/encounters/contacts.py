@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.arrays import Ints, Record, Records
+from stream_miner.arrays import Ints, Record, Records, grown
 from stream_miner.jit.bits import mix
 from stream_miner.jit.decorators import inline, leaf
 from stream_miner.miners.encounters.leg_tree import ROLES, LegTree, position
@@ -31,19 +31,22 @@ class Reach(NamedTuple):
     """Legs that end before this are forgotten, even if their tree is still there."""
 
 
-def contacts_of(new: LegTree, earlier: list[LegTree], reach: Reach) -> Records:
-    """`MEETING` rows in no order: those within `new`, and those between it and each earlier tree."""
-    found = np.empty(4 * len(new.spans) + 1024, MEETING)
-    stack = np.empty((_DEEPEST_STACK, 2), np.int64)
-    count = 0
-    for tree in (new, *(old for old in earlier if old.last_ms > new.first_ms and old.first_ms < new.last_ms)):
-        trees = (new.legs, new.spans, new.boxes), (tree.legs, tree.spans, tree.boxes)
-        while (needed := _search(*trees, tree is new, reach, stack, found, count)) >= len(found):
-            larger = np.empty(2 * needed, MEETING)
-            larger[:count] = found[:count]
-            found = larger
-        count = needed
-    return found[:count]
+class Contacts:
+    """It keeps its array from slide to slide, because a search that runs out of room has to start again."""
+
+    def __init__(self) -> None:
+        self._found = np.empty(64, MEETING)
+
+    def find(self, new: LegTree, earlier: list[LegTree], reach: Reach) -> Records:
+        """Those within `new`, and between it and each earlier tree: `MEETING` rows, good until the next call."""
+        stack = np.empty((_DEEPEST_STACK, 2), np.int64)
+        count = 0
+        for tree in (new, *(old for old in earlier if old.last_ms > new.first_ms and old.first_ms < new.last_ms)):
+            trees = (new.legs, new.spans, new.boxes), (tree.legs, tree.spans, tree.boxes)
+            while (needed := _search(*trees, tree is new, reach, stack, self._found, count)) >= len(self._found):
+                self._found = grown(self._found, needed + 1)
+            count = needed
+        return self._found[:count]
 
 
 @inline
@@ -87,7 +90,7 @@ def _children(node: int, leaves: int) -> range:
     return range(node, node + 1) if node >= leaves else range(2 * node, 2 * node + 2)
 
 
-@leaf
+@inline
 def _compare(
     legs: Records,
     rows: tuple[int, int],
@@ -148,7 +151,7 @@ def _solve(
     if closest_squared > reach_m * reach_m:
         return False
     enters, leaves = 0.0, 1.0
-    if not is_steady:
+    if not is_steady and max(c, a + 2 * b + c) > reach_m * reach_m:
         root = math.sqrt(max(b * b - a * (c - reach_m * reach_m), 0.0))
         enters = min(max((-b - root) / a, 0.0), closest)
         leaves = max(min((-b + root) / a, 1.0), closest)

@@ -46,7 +46,7 @@ def extend(meeting: Record, contact: Record) -> None:
 
 def with_contacts(meetings: Records, contacts: Records, max_gap_ms: int) -> Records:
     """Rule 1."""
-    return _merged(meetings, contacts, np.argsort(contacts["pair"]), max(max_gap_ms, 1))
+    return _merged(meetings, contacts, np.argsort(plain(contacts["pair"])), max(max_gap_ms, 1))
 
 
 @kernel

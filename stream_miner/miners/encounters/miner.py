@@ -19,7 +19,7 @@ import orjson
 
 from stream_miner.arrays import Flags, Ints, Records
 from stream_miner.jit.hash_table import table_of
-from stream_miner.miners.encounters.contacts import Reach, contacts_of
+from stream_miner.miners.encounters.contacts import Contacts, Reach
 from stream_miner.miners.encounters.crowds import MINUTE_MS
 from stream_miner.miners.encounters.description import crowd_advice, keys_of, patterns_of
 from stream_miner.miners.encounters.leg_tree import LegTree
@@ -51,6 +51,7 @@ class EncounterMiner:
         self._parties = Parties(settings, setup)
         self._names: dict[int, str] = {}
         self._trees: list[LegTree] = []
+        self._contacts = Contacts()
         self._meetings = np.empty(0, MEETING)
         self._over: list[Records] = []
         self._crowded = _NO_FIXES
@@ -75,7 +76,7 @@ class EncounterMiner:
         if not self._lists_all:
             is_listed &= self._meetings["is_changed"]
         self._lists_all = False
-        listed = self._meetings[is_listed]
+        listed = self._meetings.compress(is_listed)
         over = np.concatenate([listed[:0], *self._over])
         if self._is_live:
             endings = map(Ending, reasons(over, self._crowded["object"]))
@@ -98,7 +99,7 @@ class EncounterMiner:
     def memory(self) -> Any:
         """The reported ones are in it too, so that they keep their ids whichever `carry` a restart begins with."""
         until_ms = self._window.start_ms + self._settings.max_gap_ms
-        meetings = self._meetings[self._is_remembered(until_ms)]
+        meetings = self._meetings.compress(self._is_remembered(until_ms))
         return {"meetings": meetings, "names": self._names_of(meetings), "until_ms": until_ms}
 
     def recall(self, memory: Any) -> None:
@@ -156,7 +157,7 @@ class EncounterMiner:
         legs, crowded = self._parties.follow(fixes)
         if len(legs):
             tree = self._tree(legs)
-            contacts = contacts_of(tree, self._trees, Reach(self._settings.distance_m, oldest_ms))
+            contacts = self._contacts.find(tree, self._trees, Reach(self._settings.distance_m, oldest_ms))
             self._meetings = with_contacts(self._meetings, contacts, self._settings.max_gap_ms)
             self._trees.append(tree)
         return crowded
