@@ -5,6 +5,7 @@ window is full: decoding it, mining, encoding the events, and writing the checkp
 ten cities side by side, so its density is the same. `python -m benchmarks.encounters [VEHICLES…]`
 """
 
+import gc
 import sys
 import time
 from dataclasses import replace
@@ -98,6 +99,7 @@ def check(points, meetings):
 
 
 def main(sizes):
+    gc.set_threshold(200_000, 20, 20)  # as every command does
     rows = []
     for vehicles in sizes:
         duration_ms = 60_000 * (WINDOW_SLIDES + TIMED_SLIDES)

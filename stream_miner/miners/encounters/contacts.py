@@ -160,7 +160,6 @@ def _solve(
     contact["end_ms"] = start_ms + int(leaves * length_ms + 0.5)
     contact["has_parted"] = leaves < 1.0
     contact["closest_m"] = math.floor(1000 * math.sqrt(max(closest_squared, 0.0)) + 0.5) / 1000
-    contact["closest_ms"] = start_ms + int(closest * length_ms + 0.5)
     here = position(legs, row, start_ms + closest * length_ms)
     contact["x"] = here[0] + (x + closest * dx) / 2
     contact["y"] = here[1] + (y + closest * dy) / 2

@@ -26,6 +26,7 @@ class Encounters(Family[EncounterSettings]):
     properties = EncounterProperties
     columns = ("members", "started", "last_seen", "duration_s", "closest_m")
     peak = "duration_s"
+    keeps_memory = True
     noun = "encounter"
     look = Look(
         colours=("#b8420f", "#7a4fb5", "#8a5a00"),

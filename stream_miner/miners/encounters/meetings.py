@@ -16,10 +16,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_miner.arrays import Ints, Record, Records, plain
-from stream_miner.jit.decorators import inline, kernel
+from stream_miner.arrays import Ints, Record, Records, grown, plain
+from stream_miner.jit.decorators import inline, kernel, leaf
 from stream_miner.jit.hash_table import probe, table_of
+from stream_miner.jit.prefetch import prefetch
 from stream_miner.miners.encounters.records import MEETING
+
+_LOOK_AHEAD = 24
 
 
 class Waits(NamedTuple):
@@ -37,30 +40,35 @@ def extend(meeting: Record, contact: Record) -> None:
         meeting["has_parted"] = contact["has_parted"]
     elif contact["end_ms"] == meeting["end_ms"]:
         meeting["has_parted"] |= contact["has_parted"]
-    is_as_close = contact["closest_m"] == meeting["closest_m"]
-    if contact["closest_m"] < meeting["closest_m"] or (is_as_close and contact["closest_ms"] < meeting["closest_ms"]):
-        meeting["closest_m"], meeting["closest_ms"] = contact["closest_m"], contact["closest_ms"]
+    if contact["closest_m"] < meeting["closest_m"]:
+        meeting["closest_m"] = contact["closest_m"]
         meeting["x"], meeting["y"], meeting["z"] = contact["x"], contact["y"], contact["z"]
     meeting["is_changed"] = True
 
 
-def with_contacts(meetings: Records, contacts: Records, max_gap_ms: int) -> Records:
-    """Rule 1."""
-    return _merged(meetings, contacts, np.argsort(plain(contacts["pair"])), max(max_gap_ms, 1))
+class Joiner:
+    """Rule 1. It writes to two arrays in turn, because fresh memory of this size is slow to touch."""
+
+    def __init__(self, max_gap_ms: int) -> None:
+        self._max_gap_ms = max(max_gap_ms, 1)
+        self._used = self._spare = np.empty(0, MEETING)
+
+    def join(self, meetings: Records, contacts: Records) -> Records:
+        """The new table, which is good until the call after the next."""
+        self._used, self._spare = grown(self._spare, len(meetings) + len(contacts)), self._used
+        order = np.argsort(plain(contacts["pair"]))
+        return self._used[: _merge(meetings, contacts, order, self._max_gap_ms, self._used)]
 
 
-@kernel
-def _merged(old: Records, contacts: Records, order: Ints, max_gap_ms: int) -> Records:
-    """`order` sorts the contacts by pair. Each pair has only a few, which are put in order of time here."""
-    for at in range(1, len(order)):
+@leaf
+def _merge(old: Records, contacts: Records, order: Ints, max_gap_ms: int, meetings: Records) -> int:
+    """`order` sorts the contacts by pair. Fills in `meetings`, and counts them."""
+    known = count = sorted_until = 0
+    for at in range(len(order)):
+        prefetch(contacts, order[min(at + _LOOK_AHEAD, len(order) - 1)])
+        if at == sorted_until:
+            sorted_until = _sort_pair(contacts, order, at)
         contact = contacts[order[at]]
-        while at and _comes_after(contacts[order[at - 1]], contact):
-            order[at - 1], order[at] = order[at], order[at - 1]
-            at -= 1
-    meetings = np.empty(len(old) + len(contacts), MEETING)
-    known = count = 0
-    for row in order:
-        contact = contacts[row]
         while known < len(old) and old[known]["pair"] <= contact["pair"]:
             meetings[count] = old[known]
             known += 1
@@ -74,12 +82,32 @@ def _merged(old: Records, contacts: Records, order: Ints, max_gap_ms: int) -> Re
     for row in range(known, len(old)):
         meetings[count] = old[row]
         count += 1
-    return meetings[:count]
+    return count
 
 
 @inline
-def _comes_after(one: Record, other: Record) -> bool:
-    return bool(one["pair"] == other["pair"] and one["start_ms"] > other["start_ms"])
+def _sort_pair(contacts: Records, order: Ints, first: int) -> int:
+    """Put the few contacts of the pair at `first` in order of time. Returns where the next pair begins."""
+    stop = first + 1
+    while stop < len(order) and contacts[order[stop]]["pair"] == contacts[order[first]]["pair"]:
+        at = stop
+        while at > first and contacts[order[at - 1]]["start_ms"] > contacts[order[at]]["start_ms"]:
+            order[at - 1], order[at] = order[at], order[at - 1]
+            at -= 1
+        stop += 1
+    return stop
+
+
+@kernel
+def long_or_old(meetings: Records, min_duration_ms: int, until_ms: int) -> Ints:
+    """The rows of those that have lasted `min_duration_ms`, or had started by `until_ms`."""
+    rows = np.empty(len(meetings), np.int64)
+    count = 0
+    for row in range(len(meetings)):
+        meeting = meetings[row]
+        rows[count] = row
+        count += meeting["end_ms"] - meeting["start_ms"] >= min_duration_ms or meeting["start_ms"] <= until_ms
+    return rows[:count]
 
 
 def close(meetings: Records, latest: Records, held: Ints, waits: Waits) -> tuple[Records, Records]:

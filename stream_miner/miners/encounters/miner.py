@@ -6,8 +6,7 @@ so a party that reports late is still compared with the others.
 A restart goes through the window's slides again, which brings back every meeting that began well inside the window.
 `memory` holds the older ones. `carry` holds each object's latest fixes, and any legs that will outlast a window.
 
-A miner whose settings have changed gets no `memory`. So `carry` also has the meetings, and the legs of the parties to
-those that are reported. They go on as they were, unless the change is to what a meeting is.
+A miner whose settings have changed takes up its `memory` too, unless the change is to what a meeting is.
 """
 
 from collections.abc import Iterator, Mapping
@@ -17,19 +16,18 @@ from typing import Any
 import numpy as np
 import orjson
 
-from stream_miner.arrays import Flags, Ints, Records
-from stream_miner.jit.hash_table import table_of
+from stream_miner.arrays import Ints, Records
 from stream_miner.miners.encounters.contacts import Contacts, Reach
 from stream_miner.miners.encounters.crowds import MINUTE_MS
 from stream_miner.miners.encounters.description import crowd_advice, keys_of, patterns_of
 from stream_miner.miners.encounters.leg_tree import LegTree
-from stream_miner.miners.encounters.meetings import Waits, close, reasons, with_contacts
-from stream_miner.miners.encounters.parties import Parties, last_rows, legs_of
+from stream_miner.miners.encounters.meetings import Joiner, Waits, close, long_or_old, reasons
+from stream_miner.miners.encounters.parties import Parties, last_rows
 from stream_miner.miners.encounters.records import LEG, MEETING, PARTY_FIX
 from stream_miner.miners.encounters.settings import EncounterSettings
 from stream_miner.miners.family import Setup
 from stream_miner.model.patterns import Changes, Ending
-from stream_miner.model.points import Fixes
+from stream_miner.model.points import NEVER_MS, Fixes
 from stream_miner.model.window import Window
 
 _SHORTEST_BIN_MS = 30_000
@@ -52,6 +50,7 @@ class EncounterMiner:
         self._names: dict[int, str] = {}
         self._trees: list[LegTree] = []
         self._contacts = Contacts()
+        self._joiner = Joiner(settings.max_gap_ms)
         self._meetings = np.empty(0, MEETING)
         self._over: list[Records] = []
         self._crowded = _NO_FIXES
@@ -72,11 +71,10 @@ class EncounterMiner:
             self._take_log(entered)
 
     def mine(self) -> Changes:
-        is_listed = self._is_long_enough()
+        listed = self._meetings.take(long_or_old(self._meetings, self._settings.min_duration_ms, NEVER_MS))
         if not self._lists_all:
-            is_listed &= self._meetings["is_changed"]
+            listed = listed.compress(listed["is_changed"])
         self._lists_all = False
-        listed = self._meetings.compress(is_listed)
         over = np.concatenate([listed[:0], *self._over])
         if self._is_live:
             endings = map(Ending, reasons(over, self._crowded["object"]))
@@ -88,41 +86,35 @@ class EncounterMiner:
         return changes
 
     def carry(self) -> Mapping[str, Records]:
-        texts = {"names": self._names_of(self._meetings, self._parties.latest), "definition": self._settings.definition}
-        return {
-            "recent_fixes": self._parties.recent,
-            "legs": self._legs_to_carry(),
-            "meetings": self._meetings.copy(),
-            "texts": np.frombuffer(orjson.dumps(texts), np.uint8),
-        }
+        size_ms = self._window.end_ms - self._window.start_ms
+        oldest_ms = self._oldest_ms(self._window.end_ms + size_ms)
+        legs = np.concatenate([np.empty(0, LEG), *(tree.legs for tree in self._trees if tree.last_ms >= oldest_ms)])
+        names = orjson.dumps(self._names_of(self._meetings[:0], self._parties.latest))
+        return {"recent_fixes": self._parties.recent, "legs": legs, "names": np.frombuffer(names, np.uint8)}
 
     def memory(self) -> Any:
         """The reported ones are in it too, so that they keep their ids whichever `carry` a restart begins with."""
-        until_ms = self._window.start_ms + self._settings.max_gap_ms
-        meetings = self._meetings.compress(self._is_remembered(until_ms))
-        return {"meetings": meetings, "names": self._names_of(meetings), "until_ms": until_ms}
+        bounds_ms = self._settings.min_duration_ms, self._window.start_ms + self._settings.max_gap_ms
+        meetings = self._meetings.take(long_or_old(self._meetings, *bounds_ms))
+        return {
+            "definition": self._settings.definition,
+            "meetings": meetings,
+            "names": self._names_of(meetings),
+            "bounds_ms": bounds_ms,
+        }
 
     def recall(self, memory: Any) -> None:
-        meetings = np.concatenate([memory["meetings"], self._meetings[~self._is_remembered(memory["until_ms"])]])
-        self._meetings = meetings[np.lexsort((meetings["start_ms"], meetings["pair"]))]
-        self._names |= dict(memory["names"])
         self._lists_all = True
-
-    def _legs_to_carry(self) -> Records:
-        size_ms = self._window.end_ms - self._window.start_ms
-        outlasts_ms = self._oldest_ms(self._window.end_ms + size_ms)
-        reported = self._meetings[self._is_long_enough()]
-        parties = table_of(np.concatenate([reported["one"], reported["other"]]))
-        parts = [tree.legs if tree.last_ms >= outlasts_ms else legs_of(tree.legs, parties) for tree in self._trees]
-        return np.concatenate([np.empty(0, LEG), *parts])
+        if memory["definition"] == self._settings.definition:
+            others = np.delete(self._meetings, long_or_old(self._meetings, *memory["bounds_ms"]))
+            meetings = np.concatenate([memory["meetings"], others])
+            self._meetings = meetings[np.lexsort((meetings["start_ms"], meetings["pair"]))]
+            self._names |= dict(memory["names"])
 
     def _resume(self, carry: Mapping[str, Records]) -> None:
-        texts = orjson.loads(carry["texts"].tobytes())
         self._parties.recent = carry["recent_fixes"]
-        self._names = dict(texts["names"])
-        if texts["definition"] == self._settings.definition:
-            self._meetings = carry["meetings"].copy()
-            self._trees = [self._tree(carry["legs"])] if len(carry["legs"]) else []
+        self._names = dict(orjson.loads(carry["names"].tobytes()))
+        self._trees = [self._tree(carry["legs"])] if len(carry["legs"]) else []
 
     def _take_slide(self, entered: Fixes, window: Window) -> None:
         for _, fixes in self._steps(entered):
@@ -158,7 +150,7 @@ class EncounterMiner:
         if len(legs):
             tree = self._tree(legs)
             contacts = self._contacts.find(tree, self._trees, Reach(self._settings.distance_m, oldest_ms))
-            self._meetings = with_contacts(self._meetings, contacts, self._settings.max_gap_ms)
+            self._meetings = self._joiner.join(self._meetings, contacts)
             self._trees.append(tree)
         return crowded
 
@@ -179,14 +171,6 @@ class EncounterMiner:
 
     def _tree(self, legs: Records) -> LegTree:
         return LegTree(legs, self._bin_ms, self._settings.distance_m)
-
-    def _is_long_enough(self) -> Flags:
-        is_long: Flags = self._meetings["end_ms"] - self._meetings["start_ms"] >= self._settings.min_duration_ms
-        return is_long
-
-    def _is_remembered(self, until_ms: int) -> Flags:
-        is_old: Flags = self._meetings["start_ms"] <= until_ms
-        return is_old | self._is_long_enough()
 
     def _names_of(self, meetings: Records, fixes: Records = _NO_FIXES) -> list[tuple[int, str]]:
         objects = np.unique(np.concatenate([meetings["one"], meetings["other"], fixes["object"]]))

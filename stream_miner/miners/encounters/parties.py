@@ -17,7 +17,6 @@ import numpy as np
 
 from stream_miner.arrays import Flags, Ints, Record, Records, counted_off, plain
 from stream_miner.jit.decorators import inline, kernel, leaf
-from stream_miner.jit.hash_table import probe
 from stream_miner.miners.encounters.crowds import mark_crowds
 from stream_miner.miners.encounters.records import FIRST, LEG, PARTY_FIX, SECOND
 from stream_miner.miners.encounters.settings import EncounterSettings
@@ -80,18 +79,6 @@ class Parties:
 def last_rows(objects: Ints) -> Ints:
     """The last row of each object, whose rows are together."""
     return np.flatnonzero(np.append(objects[1:] != objects[:-1], len(objects) > 0))
-
-
-@kernel
-def legs_of(legs: Records, objects: Ints) -> Records:
-    """Those whose object is in a `table_of` keys."""
-    kept = np.empty(len(legs), LEG)
-    count = 0
-    for row in range(len(legs)):
-        if objects[probe(objects, legs[row]["object"]), 1]:
-            kept[count] = legs[row]
-            count += 1
-    return kept[:count]
 
 
 @kernel

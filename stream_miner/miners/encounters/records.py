@@ -33,8 +33,7 @@ MEETING = np.dtype(
         ("start_ms", "i8"),
         ("end_ms", "i8"),
         ("closest_m", "f8"),
-        ("closest_ms", "i8"),
-        *XYZ,  # half-way between them at that time
+        *XYZ,  # half-way between them when they were closest
         ("has_parted", "?"),  # whether they were seen to move out of reach at its end
         ("is_changed", "?"),  # whether the latest slide added to it
     ]
