@@ -14,9 +14,10 @@ from stream_miner.jit.decorators import inline, kernel, leaf
 from stream_miner.model.geodesy import EQUATOR_M
 
 ROLES = 8
-"""A box is a row of its lowest bin, x, y and z; the highest of each, negated; and then the roles of its legs."""
+"""A box is a row of its lowest `_tick`, x, y and z; the highest of each, negated; and then the roles of its legs."""
 
 _EMPTY = 2**30
+_TICKS_A_BIN = 32
 _CURVE_STEP_M = 2 * EQUATOR_M / 65_000
 
 
@@ -46,6 +47,12 @@ def position(legs: Records, row: int, time_ms: float) -> tuple[float, float, flo
 @inline
 def _bins(start: Record, end: Record, bin_ms: int) -> range:
     return range(start["time_ms"] // bin_ms, (end["time_ms"] - 1) // bin_ms + 1)
+
+
+@inline
+def _tick(time_ms: int, bin_ms: int) -> int:
+    """A time that fits in a box. It wraps round only between two bins."""
+    return time_ms * _TICKS_A_BIN // bin_ms % _EMPTY
 
 
 @inline
@@ -99,11 +106,13 @@ def _fill_spans(legs: Records, rules: tuple[int, float, int], spans: Records, bo
                 spans[span, 0] = row
                 keys[span] = _curve_key(number - first_bin, start)
                 _clear(boxes, span)
-                boxes[span, 0], boxes[span, 4] = number % _EMPTY, -(number % _EMPTY)
+                boxes[span, 0] = _tick(max(legs[row]["time_ms"], number * bin_ms), bin_ms)
                 _stretch(boxes, span, start, margin_m)
             spans[span, 1] = row + 1
             boxes[span, ROLES] |= legs[row]["roles"]
-            _stretch(boxes, span, position(legs, row, min(legs[row + 1]["time_ms"], (number + 1) * bin_ms)), margin_m)
+            end_ms = min(legs[row + 1]["time_ms"], (number + 1) * bin_ms)
+            boxes[span, 4] = -_tick(end_ms - 1, bin_ms)
+            _stretch(boxes, span, position(legs, row, end_ms), margin_m)
     return span + 1
 
 
