@@ -21,6 +21,7 @@ NAMES = (
     "steadiness",
     "groups",
     "sequences",
+    "encounters",
     "paper",
     "recovery",
 )

@@ -34,6 +34,7 @@ MINERS = {
     "passes": {"kind": "sequence", "places": "h3:8", "visit": "pass", "min_support": 3, "query": "[].[]"},
     "calls": {"kind": "sequence", "places": ["places"], "visit": "pass", "min_support": 2},
     "ends": {"kind": "sequence", "places": ["places"], "visit": "trip_ends", "min_support": 2},
+    "meetings": {"kind": "encounter", "min_duration": "1min", "away_from": {"layer": "places", "distance": "50m"}},
 }
 
 

@@ -105,7 +105,8 @@ class Lanes:
         self._resume(_ledgers(self._name, memory))
         self._flags = memory["flags"]
         # A setting that did not exist when the memory was stored has not been changed.
-        if json.loads(memory["settings"]).items() <= json.loads(self._settings.model_dump_json()).items():
+        is_same = json.loads(memory["settings"]).items() <= json.loads(self._settings.model_dump_json()).items()
+        if is_same or family_of(self._settings.kind).keeps_memory:
             for split in memory["miners"].keys() & self._lanes.keys():
                 self._lanes[split].miner.recall(memory["miners"][split])
 
@@ -124,7 +125,8 @@ class Lanes:
 
     def _new_lane(self, carry: Mapping[str, Records]) -> _Lane:
         plan = self._plan
-        setup = Setup(plan.resources, plan.trips.gap_ms, plan.window.slide_ms, self._live, carry)
+        trips = plan.trips
+        setup = Setup(plan.resources, trips.gap_ms, plan.window.slide_ms, self._live, carry, trips.max_speed_mps)
         return _Lane(family_of(self._settings.kind).new_miner(self._settings, setup))
 
     def _ledger(self, split: str) -> Ledger:
@@ -150,7 +152,7 @@ class Lanes:
 
     def _count(self, lane: _Lane, entered: Fixes, window: Window) -> None:
         slide_ms = self._plan.window.slide_ms
-        lane.had_points = lane.points > 0
+        lane.had_points = lane.points > 0 or len(entered) > 0  # a held fix may be older than the window
         while lane.leaving and lane.leaving[0][0] <= window.end_ms:
             lane.points -= heapq.heappop(lane.leaving)[1]
         if len(entered):

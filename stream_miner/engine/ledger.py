@@ -1,6 +1,5 @@
 """Turns a miner's changes into events: ids, diffing, `max_patterns` and size limits, once for all kinds."""
 
-import heapq
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -79,7 +78,7 @@ class Ledger:
             gone = changes.ended.keys() & self.reported.keys()
             candidates = set(changes.patterns)
         else:
-            kept = set(heapq.nsmallest(max_patterns, standing, key=lambda key: (-standing[key].rank, key)))
+            kept = set(sorted(sorted(standing), key=lambda key: -standing[key].rank)[:max_patterns])
             gone = self.reported.keys() - (kept - changes.ended.keys())
             candidates = (kept - self.reported.keys()) | (kept & changes.patterns.keys())
         self._in_step = not truncated

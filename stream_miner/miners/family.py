@@ -31,6 +31,8 @@ class Setup(NamedTuple):
     """False for a whole log, whose end is no present moment."""
     carry: Mapping[str, Records]
     """What `Miner.carry` gave, or nothing for a fresh start."""
+    max_speed_mps: float = float("inf")
+    """A faster step is a jump."""
 
 
 class Family[Settings: MinerSettings](ABC):
@@ -52,6 +54,8 @@ class Family[Settings: MinerSettings](ABC):
     """A property whose every change starts a new episode, for patterns that stand for good."""
     peak: str | None = None
     """The property whose highest value is an episode's peak. By default it is the look's weight."""
+    keeps_memory = False
+    """Whether its miners `recall` their memory even when their settings have changed, and judge it themselves."""
     noun = "pattern"
     """What the summary of a run counts."""
     look = Look()

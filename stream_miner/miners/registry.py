@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any, NoReturn, TypedDict
 
 from stream_miner.config.miners import SETTINGS_OF_KIND, MinerSettings
+from stream_miner.miners.encounters.family import Encounters
 from stream_miner.miners.family import Family, Setup
 from stream_miner.miners.groups.family import Groups
 from stream_miner.miners.routes.family import Routes
@@ -46,6 +47,7 @@ def families() -> list[Family[Any]]:
 register(Routes())
 register(Groups())
 register(Sequences())
+register(Encounters())
 
 
 def best_first(events: Iterable[Event]) -> list[Event]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from stream_miner.arrays import Floats, Ints, Records
+from stream_miner.arrays import Flags, Floats, Ints, Records
 from stream_miner.model.geodesy import XYZ
 from stream_miner.model.texts import Index, TextColumn
 
@@ -72,6 +72,10 @@ class Fixes:
 
     points: Points
     rows: Records
+    held: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    """Of a slide's fixes: the objects that have a later point, which is held until another decides it."""
+    follows_unseen: Flags | None = None
+    """Only as a miner gets them: whether `where` or `split_by` kept its object's previous fix from that miner."""
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -90,7 +90,7 @@ def cut_trips(tracks: Tracks, points: Points, settings: TripSettings, oldest_ms:
     tracks = Tracks(last, anchors, points[order[held]])
     unused = Points.join([turned_away, points[order[rejected]]])
     count = _keep_accepted(rows, order, verdicts)
-    fixes = Fixes(points[order[:count]], rows[:count])
+    fixes = Fixes(points[order[:count]], rows[:count], tracks.held.id.keys)
     return Cut(tracks, fixes, unused, np.concatenate([refusals[refused], verdicts[rejected]]))
 
 

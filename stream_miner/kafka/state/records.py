@@ -45,7 +45,7 @@ def slide_messages(topic: str, slide: Slide) -> Iterator[Message]:
     is_first[1:] = (rows["trip"][1:] != rows["trip"][:-1]) | (rows["trip_start_ms"][1:] != rows["trip_start_ms"][:-1])
     firsts = np.flatnonzero(is_first)
     trips = {"trip": rows["trip"][firsts], "start_ms": rows["trip_start_ms"][firsts], "first": firsts}
-    parts = chunks(pack({"points": slide.fixes.points, "trips": trips}))
+    parts = chunks(pack({"points": slide.fixes.points, "trips": trips, "held": slide.fixes.held}))
     for number, part in enumerate(parts, 1):
         yield Message(topic, 0, f"{slide.end_ms}/{len(parts) - number}".encode(), part)
 
@@ -55,7 +55,8 @@ def decode_fixes(data: bytes) -> Fixes:
     stored = unpack(data, "a record of the slides topic")
     points, trips = stored["points"], stored["trips"]
     lengths = np.diff(trips["first"], append=len(points))
-    return with_trips(points, np.repeat(trips["trip"], lengths), np.repeat(trips["start_ms"], lengths))
+    fixes = with_trips(points, np.repeat(trips["trip"], lengths), np.repeat(trips["start_ms"], lengths))
+    return replace(fixes, held=stored.get("held", fixes.held))
 
 
 def job_messages(topic: str, jobs: Jobs, slide_offset: int) -> Iterator[Message]:
