@@ -24,6 +24,7 @@ NAMES = (
     "places",
     "exports",
     "corridors",
+    "encounters",
     "paper",
     "recovery",
 )

@@ -36,6 +36,7 @@ MINERS = {
     "calls": {"kind": "sequence", "places": ["places"], "visit": "pass", "min_support": 2},
     "ends": {"kind": "sequence", "places": ["places"], "visit": "trip_ends", "min_support": 2},
     "traffic": {"kind": "corridor", "lines": "truth"},
+    "meetings": {"kind": "encounter", "min_duration": "1min", "away_from": {"layer": "places", "distance": "50m"}},
 }
 
 

@@ -5,6 +5,7 @@ from typing import Any, NoReturn, TypedDict
 
 from stream_miner.config.miners import SETTINGS_OF_KIND, MinerSettings
 from stream_miner.miners.corridors.family import Corridors
+from stream_miner.miners.encounters.family import Encounters
 from stream_miner.miners.family import Family, Setup
 from stream_miner.miners.groups.family import Groups
 from stream_miner.miners.routes.family import Routes
@@ -48,6 +49,7 @@ register(Routes())
 register(Groups())
 register(Sequences())
 register(Corridors())
+register(Encounters())
 
 
 def best_first(events: Iterable[Event]) -> list[Event]:
