@@ -204,7 +204,7 @@ def speed(seed, vehicles):
         lines = [line for _, own in chosen for line in own]
         from_ms = today.start_ms + HOUR_MS
         corridor_s, corridors = min(stage_cost(corridor_plan(lines), slides, from_ms) for _ in range(2))
-        convoy_plan = load_config({"miners": {"convoys": {"kind": "convoy"}}})
+        convoy_plan = load_config({"miners": {"convoys": {"kind": "convoy", "max_gap": "0s"}}})
         todays = [slide for slide in slides if slide.end_ms > today.start_ms]
         convoy_s, _ = min(stage_cost(convoy_plan, todays, from_ms) for _ in range(2))
         fleet = f"{vehicles * len(chosen):,}"

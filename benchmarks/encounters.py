@@ -1,8 +1,10 @@
 """What the encounter miner costs the worker, beside the convoy miner, and how that grows with the fleet.
 
-Both have their default settings. The time is the processor time of all that the mine stage does for a slide once its
-window is full: decoding it, mining, encoding the events, and writing the checkpoints. The fleet ten times as large is
-ten cities side by side, so its density is the same. `python -m benchmarks.encounters [VEHICLES…]`
+Both have their default settings, but the convoys have no `max_gap`, which is their cheaper form. The time is the
+processor time of all that the mine stage does for a slide once its window is full: decoding it, mining, encoding the
+events, and writing the checkpoints. The fleet ten times as large is ten cities side by side, at the same density.
+
+`python -m benchmarks.encounters [VEHICLES…]`
 """
 
 import gc
@@ -57,9 +59,9 @@ def stored_slides(points):
     return [(slide.end_ms, b"".join(message.value for message in slide_messages("", slide))) for slide in slides]
 
 
-def mine_stage(kind, slides):
+def mine_stage(kind, slides, **more):
     """The seconds for a slide, and the last state of each pattern."""
-    config = config_of(kind)
+    config = config_of(kind, **more)
     dispatcher, miners = Dispatcher(config, 1), Miners(config)
     seconds, patterns = [], {}
     for number, (end_ms, data) in enumerate(slides):
@@ -108,7 +110,7 @@ def main(sizes):
         for copies in (1, 10):
             slides = stored_slides(side_by_side(city, copies) if copies > 1 else city)
             encounter_s, meetings = mine_stage("encounter", slides)
-            convoy_s, convoys = mine_stage("convoy", slides)
+            convoy_s, convoys = mine_stage("convoy", slides, max_gap="0s")
             assert meetings and convoys
             if copies == 1:
                 check(city, meetings)

@@ -97,7 +97,8 @@ def column_for(columns: list[str], role: str, chosen: str | None) -> str | None:
                 return matches[0]
         if role in ("trip", "date"):
             return None
-    raise InputError(f"no column is the {role}; set `input.{role}` to one of {_list(columns)}")
+    choices = f" to one of {known}" if (known := _list(columns)) else ""
+    raise InputError(f"no column is the {role}; set `input.{role}`{choices}")
 
 
 def _without_unit(name: str) -> str:

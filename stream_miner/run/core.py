@@ -84,10 +84,12 @@ class Run:
     def summary(self) -> Iterator[str]:
         """Its lines. After the run's end, that of a miner that found nothing takes seconds of search for the cause."""
         yield from row_summary(self.tally)
-        if self._trip_count is None:
-            yield from self.findings.lines(self._sliding, self._points)
-        else:
+        if self._trip_count is not None:
             yield counted(self._trip_count, "trip")
+        elif self._points is None:
+            yield from self.findings.lines_so_far()
+        else:
+            yield from self.findings.lines(self._sliding, self._points)
 
     def warnings(self) -> list[str]:
         """The lines of the summary that tell of skipped files or of a miner in trouble. They take no search."""

@@ -85,6 +85,11 @@ class Findings:
         """With `points`, the log or a stretch of it, a miner that found nothing is told what came closest."""
         return (self._line(name, sliding, points) for name in self._config.miners)
 
+    def lines_so_far(self) -> Iterator[str]:
+        """Of a replay that is under way. A miner that has found nothing yet may still do so, and gets no advice."""
+        for name in self._config.miners:
+            yield self._line(name, True, None) if self._is_in_trouble(name) else f"{name}: {self._how_many(name, True)}"
+
     def warnings(self, sliding: bool) -> list[str]:
         """The lines of the miners whose results may not be all that was asked for."""
         return [self._line(name, sliding, None) for name in self._config.miners if self._is_in_trouble(name)]

@@ -184,6 +184,12 @@ def test_the_summary_is_the_commands_and_its_search_waits_until_it_is_asked_for(
     assert run(call.__name__, log, "--config", config).stderr.endswith(results.summary + "\n")
 
 
+def test_a_replay_under_way_blames_no_setting(log):
+    events = stream_miner.replay(log)
+    next(events)
+    assert events.summary.endswith("convoys: 0 patterns appeared, 0 stand at the end")
+
+
 def test_patterns_can_be_pickled_with_their_summary(log):
     patterns = stream_miner.mine(log, TABLES)
     copy = pickle.loads(pickle.dumps(patterns))

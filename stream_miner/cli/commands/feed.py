@@ -35,6 +35,7 @@ def feed(
     if context.args:
         raise InputError("feed takes one URL; put quotes round it, and round each --header 'Name: value'")
     from stream_miner.cli.broker import run_kafka
+    from stream_miner.config.notation import counted
     from stream_miner.config.units import parse_duration_ms
     from stream_miner.kafka.feeder import Feed
     from stream_miner.plan import load_config
@@ -48,7 +49,8 @@ def feed(
     run_kafka(_until_stopped(polled, None if once else interval_ms / 1000))
     counts = polled.counts
     say(
-        f"{counts.polls:,} polls, {counts.failures:,} failed: {counts.published:,} fixes published to {polled.topic}, "
+        f"{counted(counts.polls, 'poll')}, {counts.failures:,} failed: "
+        f"{counts.published:,} fixes published to {polled.topic}, "
         f"{counts.repeated:,} repeated, {counts.not_a_point:,} not_a_point, {counts.too_large:,} too_large"
     )
 

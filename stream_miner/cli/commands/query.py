@@ -26,6 +26,7 @@ def query(
     """List the objects and stops that match. Files are .csv, .geojson or .ndjson."""
     if len(arguments) < 2:
         raise InputError("query needs a log and then an expression, such as '[].[]'")
+    from stream_miner.config.notation import counted
     from stream_miner.miners.sequences.answer import STOP_COLUMNS, answer
     from stream_miner.miners.sequences.query import query_of
     from stream_miner.plan import load_config
@@ -52,7 +53,7 @@ def query(
             sink.take(features)
     say_all(row_summary(run.tally))
     stopped, matched = (len({stop["properties"]["member"] for stop in some}) for some in found)
-    say(f"{len(found.stops):,} stops of {stopped:,} {settings.member}s; {matched:,} of them match")
+    say(f"{counted(len(found.stops), 'stop')} of {counted(stopped, settings.member)}; {matched:,} of them match")
 
 
 def _sequence_miner(config: Config, name: str | None) -> SequenceSettings:
