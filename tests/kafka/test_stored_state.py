@@ -73,10 +73,17 @@ def test_format_2_is_upgraded_in_place_even_if_that_is_interrupted(broker, tmp_p
     for _, own in groupby(events, lane_of):
         numbers = [event["properties"]["seq"] for event in own]
         assert numbers == list(range(1, len(numbers) + 1))
-    unchanged = ("together", "convoys", "stays")
+    unchanged = ("together", "stays")
     assert of_miners(events, *unchanged) == of_miners(unbroken, *unchanged)
-    assert {change["miner"] for change in named(events, "changed")} == {*unchanged, "busy", "strict"}
+    assert {change["miner"] for change in named(events, "changed")} == {*unchanged, "convoys", "busy", "strict"}
     assert kafka.current() == apply_events({}, events)
+
+    # Convoys go on under their ids, as episodes.
+    convoys = apply_events({}, of_miners(before, "convoys"))
+    later = of_miners(events, "convoys")[len(of_miners(before, "convoys")) :]
+    firsts = [next(event["properties"] for event in later if event["id"] == key) for key in convoys]
+    assert convoys
+    assert {(first["event"], "started" in first) for first in firsts} == {("changed", True)}
 
     # Ranks add changes, in which the rest of a route is as it last was.
     found, expected = essence(of_miners(events, "strict")), essence(of_miners(unbroken, "strict"))

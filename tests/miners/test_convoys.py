@@ -174,6 +174,17 @@ def test_a_convoy_that_begins_and_ends_in_one_slide_is_reported():
     assert story(events) == [("appeared", "ab", "08:00"), ("ended", "ab", "08:00", "parted")]
 
 
+def test_new_settings_do_not_repeat_a_convoy_that_has_just_ended():
+    points = points_of(travel("a", 50) + travel("b", 50, turns_at=20))
+    stages, is_early = Stages(config_of(), 1), points.time_ms < T0_MS + 34 * 60_000
+    slides = list(stages.feed(Pane(points[np.flatnonzero(is_early)])))
+    assert len(story(event for slide in slides for event in slide.events)) == 2
+    assert stages.restart(config_of(min_tiles=6)) == []
+    assert (
+        story(event for slide in stages.feed(Pane(points[np.flatnonzero(~is_early)])) for event in slide.events) == []
+    )
+
+
 def test_only_a_convoy_has_a_gap():
     with pytest.raises(InputError, match="`max_gap` applies only to a convoy"):
         config_of(kind="swarm", max_gap="1min")

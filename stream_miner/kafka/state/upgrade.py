@@ -222,5 +222,5 @@ def _memory(old: Json) -> Json:
     if old["kind"] == "route":  # a route's key was always the hash of its coordinates
         miners = {split: [[*route, None] for route in routes] for split, routes in miners.items()}
     if old["kind"] in ("colocation", "flow", "swarm", "convoy"):
-        miners = {split: {"floor": floor, "episodes": []} for split, floor in miners.items()}
+        miners = {split: {"floor": floor, "episodes": None} for split, floor in miners.items()}
     return {**old, "settings": json.dumps(settings), "flags": {}, "miners": miners}

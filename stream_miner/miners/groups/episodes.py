@@ -54,6 +54,8 @@ class Moment(NamedTuple):
     """An episode that reaches this bin is within `active_within`."""
     first_new: int
     """A run that does not reach this bin is too old to begin an episode."""
+    is_takeover: bool
+    """Whether other settings mined the slides before. What is no longer active has then had its events."""
 
 
 class _Reported:
@@ -134,6 +136,8 @@ class Episodes:
                 # A larger convoy knows how long these members were together before the window.
                 starts = [other.started for other in reported.larger_than(party.members) if other.last >= run.first]
                 episode = self._episodes[party.key] = Episode(party.members, min([run.first, *starts]), run.last)
+                if now.is_takeover and run.last < now.first_active:
+                    episode.status = "settled"
             if episode and episode.status == "held":
                 episode.status = self._judge(state, episode, party, reported, now)
             if episode and episode.status == "reported":

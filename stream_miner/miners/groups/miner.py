@@ -68,10 +68,13 @@ class GroupMiner:
         self._setup = setup
         self._window = Window(0, 0)
         self._lacking = 0
+        self._unmined = 0
+        """The slides with fixes that it has neither mined nor recalled the episodes of."""
 
     def slide(self, entered: Fixes, window: Window) -> None:
         kind = self.settings.member
         self._window = window
+        self._unmined += len(entered) > 0
         fixes, new = self._last.before(with_members(entered, kind, window.start_ms), window.start_ms)
         numbers, first = self._members.number(member_keys(fixes.rows, kind, self._bins.zone)[new])
         self._members.texts[len(self._members) - len(first) :] = member_names(fixes, new[first], kind, self._bins.zone)
@@ -87,6 +90,7 @@ class GroupMiner:
             self._shortlist.allow_retry()
         self._shortlist.update(self._relation, self._keys(), changed, self._floors()[0])
         changes = self._report(news)
+        self._unmined = 0
         self._forget_the_empty()
         return changes
 
@@ -94,11 +98,12 @@ class GroupMiner:
         return {}
 
     def memory(self) -> Any:
-        return {"floor": self._shortlist.memory(), "episodes": self._convoys.memory() if self._convoys else []}
+        return {"floor": self._shortlist.memory(), "episodes": self._convoys.memory() if self._convoys else None}
 
     def recall(self, memory: Any) -> None:
-        if self._convoys:
+        if self._convoys and memory["episodes"] is not None:
             self._members.number(self._convoys.recall(memory["episodes"]))
+            self._unmined = 0
         news, _ = self._settle()
         self._shortlist.recall(self._relation, self._keys(), memory["floor"])
         if self._convoys:
@@ -130,7 +135,7 @@ class GroupMiner:
             if not self._convoys:
                 changes = self._reported.update(state, best, min_members, first_active)
             elif self._setup.live:
-                now = Moment(self._window.end_ms, self._heard_ms(), first_active, first_new)
+                now = Moment(self._window.end_ms, self._heard_ms(), first_active, first_new, self._unmined > 1)
                 changes = self._convoys.update(state, best, now)
             else:
                 changes = self._convoys.whole(state, best)
