@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 from pydantic_settings import SettingsError
 
 import stream_miner.miners.registry  # noqa: F401 (it tells `Config` the kinds of miner)
+from stream_miner.config.miners import SETTINGS_OF_KIND, MinerSettings
 from stream_miner.config.section import Section
 from stream_miner.config.top_level import Config
 from stream_miner.errors import InputError
@@ -38,15 +39,16 @@ def read_settings(source: ConfigSource = None) -> Config:
     except SettingsError as error:
         raise InputError(f"environment: {error}; name a key inside the table, as in WINDOW__SIZE") from None
     except ValidationError as error:
-        raise InputError(f"{origin}: {_explain(error.errors()[0])}") from None
+        raise InputError(f"{origin}: {_explain(error.errors()[0], tables)}") from None
     config._file = Path(origin) if is_file else None
     return config
 
 
-def _explain(problem: ErrorDetails) -> str:
+def _explain(problem: ErrorDetails, tables: Mapping[str, Any]) -> str:
     path = [str(part) for part in problem["loc"]]
     if problem["type"] == "extra_forbidden":
-        cure = _unknown_key(path[-1])
+        is_miners_key = len(path) == 3 and path[0] == "miners"
+        cure = _unknown_key(path[-1]) + (_keys_of_kind(tables, path[1]) if is_miners_key else "")
     elif problem["type"] == "string_pattern_mismatch":
         cure = "use up to 100 letters, digits, '.', '_' and '-', starting with a letter or digit"
     else:
@@ -62,6 +64,16 @@ def _unknown_key(key: str) -> str:
         return "this key belongs in another table, or to another kind of miner"
     nearest = difflib.get_close_matches(key, known, n=1)
     return f"unknown key; did you mean {nearest[0]!r}?" if nearest else "unknown key"
+
+
+def _keys_of_kind(tables: Mapping[str, Any], miner: str) -> str:
+    """Nothing if the environment gave the kind."""
+    kind = tables.get("miners", {}).get(miner, {}).get("kind")
+    if kind not in SETTINGS_OF_KIND:
+        return ""
+    fields = SETTINGS_OF_KIND[kind].model_fields
+    own = [field.alias or name for name, field in fields.items() if name not in MinerSettings.model_fields]
+    return f" (the keys of {kind!r} are {', '.join(own)})"
 
 
 def _sections(base: type[Section]) -> list[type[Section]]:

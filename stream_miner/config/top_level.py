@@ -93,7 +93,9 @@ class Config(BaseSettings):
             for setting, layers in miner.layers.items():
                 for layer in layers:
                     if layer not in self.layers:
-                        raise ValueError(f"miners.{name}.{setting}: there is no table [layers.{layer}]")
+                        raise ValueError(
+                            f"miners.{name}.{setting}: there is no table [layers.{layer}]; {_cure(setting)}"
+                        )
         return self
 
     @model_validator(mode="after")
@@ -149,3 +151,8 @@ class Config(BaseSettings):
     def attributes(self) -> list[str]:
         """The attributes that some miner reads. The others are not kept."""
         return sorted({name for miner in self.miners.values() for name in miner.attributes})
+
+
+def _cure(setting: str) -> str:
+    other = ', or write "discover"' if setting == "places" else ""
+    return f"name a [layers.NAME] table that has the file's `path`{other}"

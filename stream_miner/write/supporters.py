@@ -2,8 +2,7 @@
 
 A row's `trip` is a name in the table of trips, which its `member` need not be: a miner's `where` and `split_by` cut
 trips into smaller ones, and an object or a day has many. It is the member itself if that is a cleaned trip, and
-otherwise the trip that its object is on at the row's start. An object that is on none then has the next trip that it
-begins by the row's end, or none.
+otherwise its object's trip that covers the most of the row's time; of several such, the first.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from stream_miner.arrays import Flags, Ints
+from stream_miner.arrays import Flags, Ints, counted_off
 from stream_miner.engine.logs import MinedLog
 from stream_miner.miners.registry import best_first
 from stream_miner.model.events import Event
 from stream_miner.model.patterns import Supporter
-from stream_miner.model.points import FOREVER_MS, Fixes
+from stream_miner.model.points import Fixes
 from stream_miner.model.slides import MinedSlide
 from stream_miner.model.texts import text_keys
 from stream_miner.write.lines import Spans, lines_of
@@ -108,7 +107,7 @@ class _Timeline:
         self._trip_names = [*trips.names, None]
         """By a trip's number, or by `_NO_TRIP`."""
         self._cleaned_trips = set(trips.names)
-        self._trip_starts_ms = np.append(self._axis_ms[trips.spans.first], FOREVER_MS)
+        self._trip_starts_ms = self._axis_ms[trips.spans.first]
         self._trip_ends_ms = self._axis_ms[trips.spans.stop - 1]
 
     def numbers_of(self, objects: Sequence[str]) -> Ints:
@@ -126,9 +125,15 @@ class _Timeline:
     def trip_names(self, members: Sequence[str], periods: _Periods) -> list[str | None]:
         """This goes by time and not by fixes, because a named trip is under way in its silences too."""
         objects, start_ms, end_ms, is_known = periods
-        numbers = np.searchsorted(self._trip_ends_ms, self._on_axis(objects, start_ms))
-        has_begun = self._trip_starts_ms[numbers] <= self._on_axis(objects, end_ms)
-        numbers[~(is_known & has_begun)] = _NO_TRIP
+        start_ms, end_ms = self._on_axis(objects, start_ms), self._on_axis(objects, end_ms)
+        first = np.searchsorted(self._trip_ends_ms, start_ms)
+        counts = (np.searchsorted(self._trip_starts_ms, end_ms, "right") - first) * is_known
+        row, step = counted_off(counts)
+        trips = first[row] + step
+        shared_ms = np.minimum(self._trip_ends_ms[trips], end_ms[row])
+        shared_ms -= np.maximum(self._trip_starts_ms[trips], start_ms[row])
+        numbers = np.full(len(counts), _NO_TRIP)
+        numbers[counts > 0] = trips[np.lexsort((-shared_ms, row))[step == 0]]
         found = zip(members, numbers.tolist(), strict=True)
         return [member if member in self._cleaned_trips else self._trip_names[number] for member, number in found]
 

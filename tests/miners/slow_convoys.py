@@ -65,8 +65,8 @@ class SlowConvoys(SlowMiner):
             for members, tiles in self.groups(fixes).items()
             if any(self.is_core(part, None) and self.is_news(max(t[1] for t in part)) for part in self.parts(tiles))
         }
-        followed = {members for members, episode in self.episodes.items() if episode.status != "settled"}
-        endings = {}
+        followed = {members for members, episode in self.episodes.items() if episode.status in ("held", "reported")}
+        endings, self.replaced = {}, []
         for members in sorted(groups | followed, key=len, reverse=True):
             episode = self.episodes.get(members)
             coming = [
@@ -76,21 +76,26 @@ class SlowConvoys(SlowMiner):
             ]
             if episode and (reason := self.follow(episode, coming)):
                 endings[members] = reason
-            if coming and (not episode or episode.status == "settled"):
+            if coming and (not episode or episode.status in ("covered", "ended")):
                 first, last, _ = coming[0]
-                starts = [one.started for one in self.reported() if members < one.members and one.last >= first]
+                self.replaced += [episode] if episode else []
+                starts = [
+                    one.started
+                    for one in self.having("reported", "ended")
+                    if members < one.members and one.last >= first
+                ]
                 episode = self.episodes[members] = Episode(members, min([first, *starts]), last)
             if episode and episode.status == "held":
                 episode.status = self.judge(episode)
         for members, episode in list(self.episodes.items()):
-            if episode.status == "settled" and not self.is_news(episode.last):
+            if episode.status in ("covered", "ended") and not self.is_news(episode.last + self.gap):
                 del self.episodes[members]
-        for episode in self.reported():
+        for episode in self.having("reported"):
             episode.support = self.run_of(episode)[2]
-        return self.reported(), endings
+        return self.having("reported"), endings
 
-    def reported(self):
-        return [episode for episode in self.episodes.values() if episode.status == "reported"]
+    def having(self, *statuses):
+        return [episode for episode in [*self.episodes.values(), *self.replaced] if episode.status in statuses]
 
     def run_of(self, episode):
         runs = self.runs(episode.members)
@@ -105,17 +110,18 @@ class SlowConvoys(SlowMiner):
             if run and not episode.reason and not self.is_open(episode.members, episode.last):
                 episode.reason = self.reason(episode)
             if not run or coming or (episode.reason and not self.is_active(episode.last)):
-                episode.status = "settled"
+                episode.status = "ended"
                 return episode.reason or "below_threshold"
         return None
 
     def judge(self, episode):
         run = self.run_of(episode)
-        if not run or any(self.covers(larger, episode) for larger in self.reported()):
-            return "settled"
-        for larger in self.reported():
+        if not run or any(self.covers(larger, episode) for larger in self.having("reported", "ended")):
+            return "covered"
+        for larger in self.having("reported", "held"):
             in_time = larger.started - self.gap <= episode.started <= larger.last + self.gap + 1
-            if episode.members < larger.members and in_time and self.is_open(larger.members, larger.last):
+            is_rival = episode.members < larger.members and in_time
+            if is_rival and (larger.status == "held" or self.is_open(larger.members, larger.last)):
                 return "held"
         needed = max(self.settings.min_tiles, self.settings.min_bins, 1 if self.near else self.settings.min_places)
         for other in {fix.member for fix in self.fixes} - episode.members:

@@ -13,12 +13,14 @@ from stream_miner.errors import InputError
 from stream_miner.model.panes import Pane
 from stream_miner.model.window import format_time
 from stream_miner.plan import load_config
+from stream_miner.read.logs import read_logs
+from stream_miner.read.tally import Tally
 from tests.engine.stages import Stages
 from tests.miners.slow_convoys import SlowConvoys
 from tests.miners.slow_groups import prepare
 from tests.miners.streams import group_cases
 from tests.miners.test_group_rules import SCHEMA
-from tests.support import T0_MS, apply_events, fix, named, points_of, replayed
+from tests.support import T0_MS, apply_events, fix, named, points_of, real_data, replayed
 
 CASES = group_cases(["convoy"], ["1s", "30s", "1min", "3min"]).filter(lambda case: "daily" not in case.miner["time"])
 
@@ -183,6 +185,31 @@ def test_new_settings_do_not_repeat_a_convoy_that_has_just_ended():
     assert (
         story(event for slide in stages.feed(Pane(points[np.flatnonzero(~is_early)])) for event in slide.events) == []
     )
+
+
+def test_no_part_of_a_convoy_that_has_ended_appears_as_its_start_leaves_the_window():
+    rows = travel("a", 100) + travel("b", 100, offset_s=7) + travel("c", 100, offset_s=1740, turns_at=60)
+    assert [change[:2] for change in story(replayed(points_of(rows), config_of({"slide": "15min"})))] == [
+        ("appeared", "ab"),
+        ("appeared", "abc"),
+        ("ended", "abc"),
+    ]
+
+
+def test_a_window_that_is_too_short_to_follow_a_convoy_says_so():
+    points = points_of(travel("a", 120, every_s=600) + travel("b", 120, every_s=600, offset_s=180))
+    advice = {slide.get("advice") for slide in named(replayed(points, config_of({"size": "15min"})), "slide")}
+    assert advice == {None, "convoys break up as they leave the window; make it at least 41min"}
+    assert len(story(replayed(points, config_of({"size": "41min"})))) == 1
+
+
+def test_in_the_harbour_a_pair_waits_for_a_trio_that_waits_for_a_fourth():
+    config = config_of()
+    points = read_logs([real_data("ny-harbor/NYHarbor_2020_06_30_first_hour.csv.gz")], config, Tally())
+    appeared = [one["members"] for one in named(replayed(points, config), "appeared")]
+    assert ["367000930", "367639120", "368009360"] in appeared
+    assert ["367000930", "367639120"] not in appeared
+    assert ["367000930", "368009360"] not in appeared
 
 
 def test_only_a_convoy_has_a_gap():

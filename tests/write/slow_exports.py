@@ -57,12 +57,13 @@ def trips(fixes):
 
 
 def trip_between(fixes, name, start_ms, end_ms):
-    """An object's first trip that has begun by the end, and is not over before the start."""
+    """An object's trip that covers the most of a time, or touches it."""
+    shared_ms = {}
     for trip, own in groupby((fix for fix in fixes if fix.object == name), lambda fix: fix.trip):
         times_ms = [fix.time_ms for fix in own]
         if trip and times_ms[0] <= end_ms and start_ms <= times_ms[-1]:
-            return trip
-    return None
+            shared_ms[trip] = min(times_ms[-1], end_ms) - max(times_ms[0], start_ms)
+    return max(shared_ms, key=shared_ms.get, default=None)
 
 
 def way(fixes, name, start_ms, end_ms):

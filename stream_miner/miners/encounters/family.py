@@ -77,6 +77,7 @@ class Encounters(Family[EncounterSettings]):
                     for key, field in filters.items()
                     if getattr(settings, field)
                 ),
+                Looser("split_by", "set", [("none", {"split_by": None})] * bool(settings.split_by)),
                 Looser("min_duration", notation.duration(settings.min_duration_ms), shorter),
                 scaled("distance", "distance_m", settings.distance_m, (2, 5)),
             ],

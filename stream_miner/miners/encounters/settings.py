@@ -49,6 +49,7 @@ class EncounterSettings(MinerSettings):
     @field_validator("between", mode="before")
     @classmethod
     def _is_two_filters(cls, given: Any) -> Any:
-        if given is not None and not (isinstance(given, list | tuple) and len(given) == 2):
+        is_pair = isinstance(given, list | tuple) and len(given) == 2
+        if given is not None and not (is_pair and all(isinstance(party, dict) for party in given)):
             raise ValueError('needs two filters, such as [{ type = "tug" }, { type = "tanker" }]; {} is any object')
         return given

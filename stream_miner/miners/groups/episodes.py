@@ -3,9 +3,9 @@
 1. An episode begins with a run of a closed set. It follows that run from then on, whether or not the set stays
    closed, and remembers its start when that has left the window.
 2. It is *open* while a member that could still lengthen the run has not reported, for up to `trips.gap`.
-3. It is not reported if a reported episode with further members *covers* it: starts at most `max_gap` later, and
-   ends at most `max_gap` sooner. It is held back while an open one may still come to do so. Once it is reported, it
-   stays so.
+3. It is not reported if an episode with further members, which is or was reported, *covers* it: starts at most
+   `max_gap` later, and ends at most `max_gap` sooner. It is *held* back while another may still come to do so. Once
+   it is reported, it stays so.
 4. It ends when it is neither open nor within `active_within`, when its run has no core left in the window, or when its
    members begin a new one. It never ends in a slide that lengthened it, so its last event tells all of it.
 
@@ -13,8 +13,9 @@ All times here are numbers of bins, unless they end in `_ms`.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -24,8 +25,9 @@ from stream_miner.miners.groups.state import State
 from stream_miner.miners.groups.tiles import Tiler
 from stream_miner.model.properties import Why
 
-type Status = Literal["reported", "held", "settled"]
-"""A settled episode is covered or has ended. It is looked at again only if it grows."""
+type Status = Literal["held", "reported", "covered", "ended"]
+_SETTLED = ("covered", "ended")
+"""Such an episode is looked at again only if it grows."""
 
 
 @dataclass(slots=True)
@@ -58,19 +60,19 @@ class Moment(NamedTuple):
     """Whether other settings mined the slides before. What is no longer active has then had its events."""
 
 
-class _Reported:
-    """Reported episodes, by member."""
-
-    def __init__(self) -> None:
+class _ByMember:
+    def __init__(self, episodes: Iterable[Episode] = ()) -> None:
         self._of_member: dict[int, list[Episode]] = defaultdict(list)
+        for episode in episodes:
+            self.add(episode)
 
     def add(self, episode: Episode) -> None:
         for member in episode.members:
             self._of_member[member].append(episode)
 
-    def larger_than(self, members: Members) -> list[Episode]:
+    def larger_than(self, members: Members) -> Iterator[Episode]:
         fewest = min(map(self._of_member.__getitem__, members), key=len)
-        return [other for other in fewest if members < other.members]
+        return (other for other in fewest if members < other.members)
 
 
 def _covers(larger: Episode, episode: Episode, gap: int) -> bool:
@@ -79,10 +81,10 @@ def _covers(larger: Episode, episode: Episode, gap: int) -> bool:
 
 def whole_episodes(parties: Iterable[Party], gap: int) -> list[tuple[int, Episode, Run]]:
     """Those of a whole log, in which nothing is open, each with its set's key."""
-    reported = _Reported()
+    reported = _ByMember()
     found = []
     for party in parties:
-        larger = reported.larger_than(party.members)
+        larger = list(reported.larger_than(party.members))
         for run in party.runs:
             episode = Episode(party.members, run.first, run.last, "reported")
             if not any(_covers(other, episode, gap) for other in larger):
@@ -110,11 +112,11 @@ class Episodes:
 
     def followed(self) -> dict[int, Members]:
         """The sets whose runs `update` needs, even if they are no longer groups."""
-        return {key: one.members for key, one in self._episodes.items() if one.status != "settled"}
+        return {key: one.members for key, one in self._episodes.items() if one.status not in _SETTLED}
 
     def settle_all(self) -> None:
         for episode in self._episodes.values():
-            episode.status = "settled"
+            episode.status = "ended" if episode.status in ("reported", "ended") else "covered"
 
     def reported(self, parties: Iterable[Party]) -> list[tuple[int, Episode, Run]]:
         found = []
@@ -124,26 +126,27 @@ class Episodes:
                 found.append((party.key, episode, run))
         return found
 
-    def update(self, state: State, parties: Iterable[Party], now: Moment) -> dict[int, Why]:
+    def update(self, state: State, parties: list[Party], now: Moment) -> dict[int, Why]:
         """Take the parties of a new window, the largest first. Returns why each reported episode that ends does so."""
-        reported = _Reported()
-        endings = {}
+        endings = {party.key: reason for party in parties if (reason := self._follow(party, now))}
+        told = _ByMember(one for one in self._episodes.values() if one.status in ("reported", "ended"))
+        held = _ByMember()
         for party in parties:
-            if reason := self._follow(party, now):
-                endings[party.key] = reason
             episode = self._episodes.get(party.key)
-            if (not episode or episode.status == "settled") and (run := self._next_run(episode, party, now)):
+            if (not episode or episode.status in _SETTLED) and (run := self._next_run(episode, party, now)):
                 # A larger convoy knows how long these members were together before the window.
-                starts = [other.started for other in reported.larger_than(party.members) if other.last >= run.first]
+                starts = [other.started for other in told.larger_than(party.members) if other.last >= run.first]
                 episode = self._episodes[party.key] = Episode(party.members, min([run.first, *starts]), run.last)
                 if now.is_takeover and run.last < now.first_active:
-                    episode.status = "settled"
+                    episode.status = "ended"
+                    told.add(episode)
             if episode and episode.status == "held":
-                episode.status = self._judge(state, episode, party, reported, now)
-            if episode and episode.status == "reported":
-                reported.add(episode)
+                episode.status = self._judge(state, episode, party, (told, held), now)
+                if episode.status != "covered":
+                    (held if episode.status == "held" else told).add(episode)
+        oldest = now.first_new - self._rules.gap  # such an episode can still cover a new one
         self._episodes = {
-            key: one for key, one in self._episodes.items() if one.status != "settled" or one.last >= now.first_new
+            key: one for key, one in self._episodes.items() if one.status not in _SETTLED or one.last >= oldest
         }
         return endings
 
@@ -156,7 +159,7 @@ class Episodes:
         if run and run.last > episode.last:
             episode.last = run.last
             episode.reason = None
-            if episode.status == "settled":
+            if episode.status in _SETTLED:
                 episode.status = "held"
             return None
         if episode.status != "reported":
@@ -166,18 +169,22 @@ class Episodes:
         is_over = episode.reason and episode.last < now.first_active
         if run and not is_over and not self._next_run(episode, party, now):
             return None
-        episode.status = "settled"
+        episode.status = "ended"
         return episode.reason or "below_threshold"
 
-    def _judge(self, state: State, episode: Episode, party: Party, reported: _Reported, now: Moment) -> Status:
+    def _judge(
+        self, state: State, episode: Episode, party: Party, others: tuple[_ByMember, _ByMember], now: Moment
+    ) -> Status:
+        """`others` are the episodes that are or were reported, and the larger ones that are held back."""
         gap = self._rules.gap
+        told, held = others
         run = self._run_of(episode, party)
-        larger = reported.larger_than(episode.members)
+        larger = list(told.larger_than(episode.members))
         if not run or any(_covers(other, episode, gap) for other in larger):
-            return "settled"
-        for other in larger:
-            began_with_it = other.started - gap <= episode.started <= other.last + gap + 1
-            if began_with_it and self._is_open(other.members, other.last, now):
+            return "covered"
+        still_open = (one for one in larger if one.status == "reported" and self._is_open(one.members, one.last, now))
+        for other in chain(still_open, held.larger_than(episode.members)):
+            if other.started - gap <= episode.started <= other.last + gap + 1:
                 return "held"
         for companion, last in companions(state, run, episode.started, gap, self._rules.core):
             if companion not in episode.members and self._is_open([companion, *episode.members], last, now):

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from stream_miner.arrays import Flags, Ints, Records
+from stream_miner.config import notation
 from stream_miner.miners.family import Setup
 from stream_miner.miners.groups.bins import TimeBins
 from stream_miner.miners.groups.cells import CellTiler
@@ -26,7 +27,7 @@ from stream_miner.miners.groups.state import State
 from stream_miner.miners.groups.tiles import MEMBER, TILE, Features, News, Tiler
 from stream_miner.miners.key_numbers import KeyNumbers
 from stream_miner.miners.members import member_keys, member_names, with_members
-from stream_miner.model.patterns import Changes
+from stream_miner.model.patterns import Changes, Json
 from stream_miner.model.points import NEVER_MS, NO_FIXES, Fixes
 from stream_miner.model.window import Window
 from stream_miner.spaces import make_space
@@ -57,7 +58,7 @@ class GroupMiner:
         self._features = Features(settings)
         self._last = LastFixes(NO_FIXES)
         self._relation = Relation()
-        min_tiles = max(self._rules.min_tiles, self._rules.min_places, min_bins)
+        self._core_bins = min_tiles = max(self._rules.min_tiles, self._rules.min_places, min_bins)
         cure = "shorten the `near` distance in `space`" if near else "raise `min_members`, or use a finer `space`"
         self._most = max(settings.max_patterns, _FEWEST_CANDIDATES if settings.has_episodes else 0)
         self._shortlist = Shortlist(min_tiles, self._most, lambda *sets: self._cores(*sets).last_bins, cure)
@@ -140,11 +141,21 @@ class GroupMiner:
             else:
                 changes = self._convoys.whole(state, best)
             changes.summary = {"truncated": True} if len(rows) > self._most else {}
+        if self._convoys and any(ending.reason == "below_threshold" for ending in changes.ended.values()):
+            changes.summary |= self._window_advice()
         if self.settings.space.layer and self._present().any() and not len(self._relation.by_member.items):
             changes.summary["advice"] = "no point is in a tile; check that the layer covers the data"
         if self.settings.features:
             changes.summary["missing_features"] = self._lacking
         return changes
+
+    def _window_advice(self) -> Json:
+        """An episode's core must stay in the window until a slide has shown whether it goes on."""
+        bins = self._core_bins + self._rules.gap + 2
+        needed_ms = bins * self._bins.size_ms + self._setup.slide_ms + 2 * self._setup.gap_ms
+        if self._window.end_ms - self._window.start_ms >= needed_ms:
+            return {}
+        return {"advice": f"convoys break up as they leave the window; make it at least {notation.duration(needed_ms)}"}
 
     def _first_bins(self) -> tuple[int, int]:
         """The earliest that is within `active_within`, and the earliest that can be news in this slide."""

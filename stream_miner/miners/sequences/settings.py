@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from stream_miner.config.miners import MinerSettings, listed
 from stream_miner.config.section import key
@@ -52,6 +52,15 @@ class SequenceSettings(MinerSettings):
     @property
     def cells(self) -> SpaceSpec | None:
         return SpaceSpec.parse(self.places[0]) if ":" in self.places[0] else None
+
+    @field_validator("max_gap", mode="before")
+    @classmethod
+    def _is_no_time(cls, given: Any) -> Any:
+        if isinstance(given, str) and given != "any" and not given.isdigit():
+            raise ValueError(
+                'counts the stops that may be skipped: a whole number, or "any". For a time, set `max_leg`'
+            )
+        return given
 
     @model_validator(mode="before")
     @classmethod
