@@ -9,7 +9,7 @@ from stream_miner.model.points import Points
 from stream_miner.model.texts import TextColumn
 from stream_miner.plan import load_config
 from stream_miner.write.formats import write_events
-from tests.support import PORTO, T0_MS, place
+from tests.support import PORTO, T0_MS, fix, place, points_of
 
 MONDAY_MS = T0_MS - 8 * 3_600_000
 HOUR_S, DAY_S = 3600, 86_400
@@ -47,6 +47,38 @@ def traffic(starts_s, durations_s, fixes=6):
     names = TextColumn(trips, [f"trip-{number}" for number in range(len(starts_s))])
     operators = {"operator": TextColumn.of(["blue"] * len(trips))}
     return Points(ids, times_ms.ravel(), lat, lon, names, operators)[np.argsort(times_ms.ravel(), kind="stable")]
+
+
+def standing(entries_s, places_m, leavings_s, name="stood"):
+    """Cars with no trip ids, which enter `ROAD` at 10 m/s, stand at these places, and report every two minutes."""
+    fixes = []
+    for car, (entry_s, place_m, leaving_s) in enumerate(np.broadcast(entries_s, places_m, leavings_s)):
+        times_s = [entry_s - 20, entry_s + place_m / 10, leaving_s, leaving_s + (2200 - place_m) / 10]
+        for time_s in np.union1d(times_s, np.arange(times_s[1], leaving_s, 120)).tolist():
+            east_m = np.interp(time_s, times_s, [-200, place_m, place_m, 2200])
+            fixes.append(fix(f"{name}-{car}", round(time_s) - 8 * HOUR_S, east_m))
+    return points_of(fixes)
+
+
+def together(*parts):
+    points = Points.join(parts)
+    return points[np.argsort(points.time_ms, kind="stable")]
+
+
+def with_a_van_elsewhere(points):
+    """It reports each minute of each hour that has a point, so the feed is not silent then."""
+    hours = np.unique((points.time_ms - T0_MS) // 3_600_000).tolist()
+    van = [fix("van", HOUR_S * hour + 60 * minute, 0, 9000, "rest") for hour in hours for minute in range(60)]
+    return together(points, points_of(van))
+
+
+def with_a_standstill(days):
+    """A car every 4 min. On the last day they all queue from 08:00 to 08:50, and leave as they came."""
+    starts_s = mornings(range(days), every_s=240)
+    queued = between(starts_s, days - 1, 8, 8.8)
+    cars = np.arange(queued.sum())
+    queue = standing(starts_s[queued], 1500 - 20 * cars, (days - 1) * DAY_S + 8 * HOUR_S + 3000 + 10 * cars)
+    return together(traffic(starts_s[~between(starts_s, days - 1, 8, 8.9)], 200), queue)
 
 
 def mornings(days, every_s=120):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import shapely
 
+from stream_miner.advice.misses import near_miss
 from stream_miner.config.resources import Layer
 from stream_miner.engine.logs import log_span, mine_points
 from stream_miner.errors import InputError
@@ -19,7 +20,20 @@ from stream_miner.plan import load_config
 from stream_miner.read.logs import read_logs
 from stream_miner.read.tally import Tally
 from stream_miner.write.formats import write_events
-from tests.miners.roads import DAY_S, HOUR_S, MONDAY_MS, ROAD, between, corridor_config, line_through, mornings, traffic
+from tests.miners.roads import (
+    DAY_S,
+    HOUR_S,
+    MONDAY_MS,
+    ROAD,
+    between,
+    corridor_config,
+    line_through,
+    mornings,
+    standing,
+    together,
+    traffic,
+    with_a_standstill,
+)
 from tests.support import drive, fix, named, points_of, real_data, replayed, route_config
 
 
@@ -124,6 +138,76 @@ def test_the_number_of_trips_makes_it_busy_or_quiet(every_s, state):
     ((when, called),) = alarms(points)
     assert called == state and "03T08:00" < when <= "03T09:00"
     assert {one["usual_trips"] for one in reports(points) if one["window_end"].startswith("2024-01-03T09")} == {30}
+
+
+@pytest.mark.parametrize("days", [1, 2, 3])
+def test_a_queue_with_no_trip_ids_keeps_its_trips(days):
+    (found,) = mined(points := with_a_standstill(days))
+    (period,) = found["slow_periods"]
+    assert (period["start"][11:], period["end"][11:], period["trips"]) == ("08:00:07Z", "08:53:02Z", 12)
+    assert (found["support"], period["duration_s"], period["usual_duration_s"]) == (45 * days - 2, 1789, 200)
+    assert alarms(points) == [(f"0{days}T08:20", "slow")] * (days > 1)
+
+
+@pytest.mark.parametrize(
+    ("from_hour", "stay_s", "trips"),
+    [(8, 1800, 0), (10, 20 * HOUR_S, 0), (22, 8 * HOUR_S, 0), (13, 2 * HOUR_S, 18)],
+    ids=["overtaken", "after the last trip", "overnight", "while the road is empty"],
+)
+def test_cars_that_park_on_the_line_raise_no_alarm_and_are_not_the_usual(from_hour, stay_s, trips):
+    entries_s = np.add.outer(np.arange(3) * DAY_S, from_hour * HOUR_S + 300 * np.arange(6)).ravel()
+    points = together(traffic(mornings(range(4)), 200), standing(entries_s, 900, entries_s + stay_s))
+    (found,) = mined(points)
+    assert (found["support"], found["slow_periods"]) == (360 + trips, [])
+    assert {hour["duration_s"] for hour in found["profile"]} == {200}
+    assert alarms(points) == []
+    assert {one["usual_duration_s"] for one in reports(points)} == {None, 200}
+
+
+@pytest.mark.parametrize(("east_m", "time_s"), [(900, 4000), (2200, 1810)], ids=["silence", "jump"])
+def test_a_pass_does_not_go_on_from_a_halt_through_a_break(east_m, time_s):
+    fixes = [fix("car", at_s, min(10 * at_s - 200, 900)) for at_s in range(0, 1801, 60)]
+    fixes += [fix("car", time_s + 60 * step, east_m + 600 * step) for step in range(4)]
+    assert mined(points_of(fixes)) == []
+
+
+@pytest.mark.parametrize(("every_s", "minutes"), [(240, 120), (10, 10), (10, 120)])
+def test_a_time_in_which_nothing_reports_raises_no_alarm(every_s, minutes):
+    points = traffic(mornings([0, 1], every_s), 600 if every_s > 10 else 400, fixes=13)
+    since_ms = points.time_ms - MONDAY_MS - 1000 * (DAY_S + 7.5 * HOUR_S)
+    assert alarms(points[np.flatnonzero((since_ms < 0) | (since_ms > 60_000 * minutes))]) == []
+
+
+def test_a_closed_road_is_quiet_while_it_is_closed_if_others_report():
+    starts_s = mornings([0, 1])
+    elsewhere = points_of([fix("van", DAY_S + time_s, 0, 9000) for time_s in range(-3600, 7200, 60)])
+    assert alarms(together(traffic(starts_s[~between(starts_s, 1, 8, 9.5)], 200), elsewhere)) == [("02T08:40", "quiet")]
+
+
+def test_a_feed_that_is_empty_at_night_usually_has_no_trips_then():
+    found = reports(traffic(mornings([0, 1, 2]), 200))
+    assert {one["usual_trips"] for one in found if one["window_end"].startswith("2024-01-03T07:30")} == {14}
+
+
+def test_lines_far_from_the_log_are_named_as_the_cause():
+    config = corridor_config({"far": line_through([(0, 12_000), (2000, 12_000)])})
+    cause = near_miss(traffic(mornings([0]), 200), config, "c", sliding=False)
+    assert "no trip comes near the lines of the layer 'lines', and the nearest fix is 12km away" in cause
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({}, 'lines: name one layer of lines, such as "roads"'),
+        ({"lines": ["roads"]}, "lines: name one layer"),
+        ({"lines": "roads", "slow_ratio": "40%"}, "slow_ratio: .* such as 1.4 for 40% more"),
+        ({"lines": "roads", "busy_ratio": 0.4}, "busy_ratio: write a number over 1"),
+        ({"lines": "roads", "quiet_ratio": 1.5}, "quiet_ratio: .* such as 0.6"),
+    ],
+)
+def test_a_wrong_setting_gets_an_example(keys, message):
+    with pytest.raises(InputError, match=message):
+        load_config({"miners": {"c": {"kind": "corridor", **keys}}})
 
 
 def test_a_corridor_is_forgotten_after_thirty_days_with_no_trip():

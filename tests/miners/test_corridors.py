@@ -12,7 +12,21 @@ from stream_miner.engine.logs import log_span, mine_points, replay_points
 from stream_miner.model.panes import Pane
 from tests.engine.stages import Stages
 from tests.engine.test_repeatability import cut, dirty, fed, rebuilt_before_every_pane
-from tests.miners.roads import ROAD, between, corridor_config, line_through, mornings, random_days, traffic
+from tests.miners.roads import (
+    DAY_S,
+    HOUR_S,
+    ROAD,
+    between,
+    corridor_config,
+    line_through,
+    mornings,
+    random_days,
+    standing,
+    together,
+    traffic,
+    with_a_standstill,
+    with_a_van_elsewhere,
+)
 from tests.miners.slow_corridors import SlowCorridors
 from tests.miners.slow_routes import distance_m
 from tests.miners.streams import random_trips
@@ -41,7 +55,7 @@ def twin_of(lines, config):
         name: min(max(distance_m(line[end], at) for at in line) for end in (0, -1)) for name, line in lines.items()
     }
     long = {name: line for name, line in lines.items() if reach_m[name] > 2 * settings.tolerance_m + 0.002}
-    return SlowCorridors(long, settings, config.zone)
+    return SlowCorridors(long, settings, config.zone, config.trips)
 
 
 def compare_slides(points, lines, config):
@@ -81,8 +95,21 @@ def test_the_states_of_unruly_days_are_the_twins():
     for seed in range(8):
         zone, slide = ["UTC", "Asia/Kathmandu", "America/New_York"][seed % 3], ["4min", "20min"][seed % 2]
         config = corridor_config(tables={"timezone": zone, "window": {"size": "40min", "slide": slide}})
-        states += compare_slides(random_days(seed), {"road": ROAD}, config)
+        points = with_a_van_elsewhere(random_days(seed)) if seed % 4 > 1 else random_days(seed)
+        states += compare_slides(points, {"road": ROAD}, config)
     assert states.keys() == {"learning", "normal", "slow", "busy", "quiet"}
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_queues_and_parked_cars_are_the_twins_and_survive_restarts(seed):
+    random = np.random.default_rng(seed)
+    entries_s = random.integers(2, size=10) * DAY_S + random.integers(6 * HOUR_S, 11 * HOUR_S, 10)
+    parked = standing(entries_s, random.uniform(0, 2000, 10), entries_s + random.integers(400, 2400, 10), "parked")
+    points = together(with_a_standstill(2), parked)
+    config = corridor_config(tables={"window": {"slide": "10min"}})
+    assert "slow" in compare_slides(points, {"road": ROAD}, config)
+    panes = cut(points, 20, random)
+    assert rebuilt_before_every_pane(config, panes) == fed(config, panes)
 
 
 @given(st.integers(0, 10**6), SETTINGS, st.sampled_from([None, "fare"]))

@@ -37,7 +37,12 @@ def test_the_map_of_a_whole_log_shows_what_was_slow_and_when(tab, tmp_path):
     starts_s, config = mornings([0, 1]), corridor_config()
     board = Board("Test", "recorded")
     board.configure(config)
-    board.show(mine_points(traffic(starts_s, np.where(between(starts_s, 0, 8, 9), 400, 200)), config).events)
+    durations_s = np.select([between(starts_s, 0, 7.5, 8), between(starts_s, 1, 9, 9.5)], [400, 720], 200)
+    board.show(mine_points(traffic(starts_s, durations_s), config).events)
     write_report(board, tmp_path / "report.html")
     tab.open((tmp_path / "report.html").as_uri())
-    expect(tab(".pattern .hint")).to_contain_text("was slow · 1 Jan 08:00 to 09:02")
+    expect(tab(".pattern .hint")).to_contain_text(
+        "was slow · 12 min · usually 3 min · 2 Jan 09:00 to 09:32 · 1 other period"
+    )
+    tab(".pattern").first.click()
+    expect(tab("#facts")).to_contain_text("7 min, usually 3 min; 2 Jan 09:00")

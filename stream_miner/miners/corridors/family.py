@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from stream_miner.config import notation
@@ -18,7 +19,9 @@ if TYPE_CHECKING:
     from stream_miner.miners.corridors.miner import CorridorMiner
     from stream_miner.miners.corridors.whole_log import WholeLogMiner
     from stream_miner.miners.interface import Miner
+    from stream_miner.model.points import Points
 
+_NEAR_M = 300.0
 _WAS_SLOW = "was slow"
 """On the map of a whole log, in place of the state in which a corridor with slow periods happened to end."""
 _MOST_URGENT_FIRST = {
@@ -47,7 +50,14 @@ class Corridors(Family[CorridorSettings]):
         support_name="Trips",
         drawn=400,
         titles=("{name} {geometry:bearing}", "{geometry,length_m:course}"),
-        hints=("{status}", "{slow_periods:periods}", "{duration_s:duration}", "usually {usual_duration_s:duration}"),
+        hints=(
+            "{status}",
+            "{row_overdue:count} overdue",
+            "{row_duration_s:duration}",
+            "usually {row_usual_duration_s:duration}",
+            "{worst_period:dated_period}",
+            "{other_periods:#other period}",
+        ),
         facts={
             "State": "{state}",
             "Line": "{line}, {direction}",
@@ -59,7 +69,7 @@ class Corridors(Family[CorridorSettings]):
             "Speed": "{speed_kmh:speed}",
             "Length": "{length_m:distance}",
             "Slowest hour": "{slowest_hour}",
-            "Slow": "{slow_periods:periods}",
+            "Slow": "{slow_periods:slow_periods}",
         },
     )
 
@@ -92,6 +102,7 @@ class Corridors(Family[CorridorSettings]):
         return Advice(
             cure="no trip follows a line from end to end; raise its `tolerance`, or use shorter lines",
             loosers=[scaled("tolerance", "tolerance_m", settings.tolerance_m, (2, 4, 10))],
+            hopeless=partial(_far_from_the_log, settings),
         )
 
     def remark(self, standing: Sequence[Json]) -> str:
@@ -105,6 +116,8 @@ class Corridors(Family[CorridorSettings]):
         words = [f"{corridor['name'] or corridor['line']} {corridor['direction']}", f"{corridor['duration_s']:.0f} s"]
         if "slow_periods" in corridor:
             words.append(notation.counted(len(corridor["slow_periods"]), "slow period"))
+            if worst := _worst_period(corridor):
+                words.append(f"at worst {worst['duration_s']:.0f} s against {worst['usual_duration_s']:.0f} s")
             words += [f"slowest {corridor['slowest_hour']}"] * bool(corridor["slowest_hour"])
         else:
             words += [f"usually {usual_s:.0f} s"] if (usual_s := corridor["usual_duration_s"]) is not None else []
@@ -113,4 +126,32 @@ class Corridors(Family[CorridorSettings]):
 
     def for_map(self, pattern: Json, settings: CorridorSettings | None, resources: Resources) -> Json:
         status = _WAS_SLOW if pattern.get("slow_periods") and pattern["state"] != "slow" else pattern["state"]
-        return {name: value for name, value in pattern.items() if name != "profile"} | {"status": status}
+        worst = _worst_period(pattern)
+        shown = worst or pattern  # the medians of a whole log would hide how slow it was
+        row = {
+            "status": status,
+            "row_duration_s": shown["duration_s"],
+            "row_usual_duration_s": shown["usual_duration_s"],
+            "row_overdue": pattern.get("overdue") or None,
+            "worst_period": worst,
+            "other_periods": len(pattern.get("slow_periods", [])[1:]) or None,
+        }
+        return {name: value for name, value in pattern.items() if name != "profile"} | row
+
+
+def _worst_period(corridor: Mapping[str, Any]) -> Json | None:
+    periods: list[Json] = corridor.get("slow_periods") or []
+    return max(periods, key=lambda period: period["duration_s"] / max(period["usual_duration_s"], 0.1), default=None)
+
+
+def _far_from_the_log(settings: CorridorSettings, points: Points, resources: Resources) -> str | None:
+    from stream_miner.miners.corridors.network import network_of
+
+    nearest_m = network_of(settings, resources).nearest_m(points)
+    if nearest_m <= max(2 * settings.tolerance_m, _NEAR_M):
+        return None
+    away = notation.distance(float(f"{nearest_m:.2g}"))
+    return (
+        f"no trip comes near the lines of the layer {settings.lines!r}, and the nearest fix is {away} away; "
+        "check that they are of the same area, with longitude before latitude"
+    )

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_miner.arrays import Records
+from stream_miner.miners.corridors.halts import Breaks
 from stream_miner.miners.corridors.network import Figures, Network, network_of
 from stream_miner.miners.corridors.passes import PassFinder
 from stream_miner.miners.corridors.properties import STATES
@@ -43,7 +44,8 @@ class CorridorMiner:
         self._gap_ms = setup.gap_ms
         self._max_patterns = settings.max_patterns
         carry = _renumbered(setup.carry, self._network)
-        self._finder = PassFinder(self._network.courses, settings.min_step_m, carry)
+        breaks = Breaks(setup.gap_ms, setup.max_speed_mps)
+        self._finder = PassFinder(self._network.courses, settings.min_step_m, breaks, carry)
         ratios = Ratios(settings.slow_ratio, settings.busy_ratio, settings.quiet_ratio)
         self._watch = Watch(ratios, setup.resources.zone, carry)
         self._window = Window(0, 1)
@@ -59,8 +61,9 @@ class CorridorMiner:
     def slide(self, entered: Fixes, window: Window) -> None:
         self._before = self._now or self._accounts(window.start_ms)
         self._window = window
-        passes = self._finder.take(entered.rows, window.start_ms - 2 * self._gap_ms)
-        self._watch.advance(passes, self._finder.under_way(window.end_ms - _HEARD_WITHIN_MS), window)
+        passes = self._finder.take(entered, window.start_ms - 2 * self._gap_ms)
+        under_way = self._finder.under_way(window.end_ms - _HEARD_WITHIN_MS)
+        self._watch.advance(passes, under_way, entered.points.time_ms, window)
         self._now = self._accounts(window.start_ms)
 
     def mine(self) -> Changes:

@@ -22,8 +22,9 @@ from stream_miner.miners.corridors.settings import CorridorSettings
 from stream_miner.miners.geometry import line_geometry
 from stream_miner.miners.look import name_column
 from stream_miner.miners.matching.match import ROUNDING_M
-from stream_miner.model.geodesy import XYZ, geocentric
+from stream_miner.model.geodesy import POLE_M, XYZ, geocentric
 from stream_miner.model.patterns import Json, pattern_key
+from stream_miner.model.points import Points
 from stream_miner.model.window import format_time
 
 MAX_LINES = 5000
@@ -83,6 +84,16 @@ class Network:
         """For every `slide` event."""
         self.keys = np.array([_key_number(corridor) for corridor in self.corridors], np.int64)
         self.courses = _courses(self.corridors, tolerance_m + ROUNDING_M)
+
+    def nearest_m(self, points: Points) -> float:
+        """How near any of the points comes to a line, to about 100 m."""
+        lines = np.array([shapely.geometry.shape(corridor.geometry) for corridor in self.corridors])
+        spots = np.unique(points.lon.round(3) + 1j * points.lat.round(3))
+        spots = shapely.points(spots.real, spots.imag)
+        spot, line = shapely.STRtree(lines).query_nearest(spots, all_matches=False)
+        ends = _xyz(shapely.get_coordinates(shapely.shortest_line(spots[spot], lines[line])))
+        chord_m = float(np.linalg.norm(ends[::2] - ends[1::2], axis=1).min())
+        return 2 * POLE_M * math.asin(min(chord_m / (2 * POLE_M), 1))
 
     def numbers_of(self, keys: Ints) -> Ints:
         """-1 for a corridor that the layer no longer has."""

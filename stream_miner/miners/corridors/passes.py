@@ -7,6 +7,8 @@ the attempt on, or ends it. So no trip is stored, and a pass may take longer tha
 A pass ends with the first step that completes it, and starts with the latest step that it can. It is timed between
 those steps' closest approaches to the corridor's ends. Where a step stops short of an end, the rest is taken at the
 pass's mean speed, so a wait at either end does not count.
+
+A pass goes on through a halt, unless `halts` finds that its object has parked.
 """
 
 import math
@@ -17,18 +19,19 @@ import numpy as np
 
 from stream_miner.arrays import Flags, Floats, Ints, Record, Records
 from stream_miner.jit.decorators import inline, leaf
+from stream_miner.miners.corridors.halts import HALT, LAST_FIX, Breaks, has_parked, joined_at_halts, note_overtaking
 from stream_miner.miners.matching.kept_fixes import KEPT, thin
 from stream_miner.miners.matching.match import STAND, offsets, sweep, within
 from stream_miner.model.geodesy import POLE_M, distance_m
-from stream_miner.model.points import NEVER_MS
+from stream_miner.model.points import FOREVER_MS, NEVER_MS, Fixes
 from stream_miner.track.latest import records_of, updated
 
 ATTEMPT = np.dtype(
-    [("object", "i8"), ("corridor", "i8"), *STAND.descr, ("start_ms", "i8"), ("short_m", "f8"), ("heard_ms", "i8")]
+    [(name, "i8") for name in ("object", "corridor", "start_ms", "heard_ms")] + [("short_m", "f8"), *STAND.descr, *HALT]
 )
 """Sorted by object and corridor, and then from the latest start. It began `short_m` past the corridor's start."""
 
-PASS = np.dtype([(name, "i8") for name in ("corridor", "row", "start_ms", "end_ms", "duration_ms", "time_ms")])
+PASS = np.dtype([(name, "i8") for name in ("corridor", "row", "start_ms", "end_ms", "duration_ms", "time_ms")] + HALT)
 """`row` and `time_ms` are those of the fix that completed it."""
 
 _JUST_BEGUN = -1
@@ -55,6 +58,12 @@ class Courses(NamedTuple):
     starts: Starts
 
 
+class _Rows(NamedTuple):
+    fixes: Records
+    is_kept: Flags
+    follows_halt: Flags
+
+
 class _Room(NamedTuple):
     attempts: Records
     passes: Records
@@ -72,37 +81,45 @@ def start_index(xyz: Floats, radius_m: float) -> Starts:
 
 
 class PassFinder:
-    def __init__(self, courses: Courses, min_step_m: float, carry: Mapping[str, Records]) -> None:
+    def __init__(self, courses: Courses, min_step_m: float, breaks: Breaks, carry: Mapping[str, Records]) -> None:
         self._courses = courses
         self._min_step_m = min_step_m
+        self._breaks = breaks
+        self._last_fixes = carry.get("last_fixes", np.empty(0, LAST_FIX))
         self._kept = carry.get("kept", np.empty(0, KEPT))
         self._attempts = carry.get("attempts", np.empty(0, ATTEMPT))
         self._stands = np.empty(np.diff(courses.firsts).max() + 1, STAND)
 
     def carry(self) -> dict[str, Records]:
-        return {"kept": self._kept, "attempts": self._attempts}
+        return {"last_fixes": self._last_fixes, "kept": self._kept, "attempts": self._attempts}
 
-    def take(self, rows: Records, forget_before_ms: int) -> Records:
-        """The passes that these `FIX` rows complete. It forgets the objects last heard before that time."""
+    def take(self, fixes: Fixes, forget_before_ms: int) -> Records:
+        """The passes that these fixes complete. It forgets the objects last heard before that time."""
+        self._last_fixes, rows, follows_halt = joined_at_halts(self._last_fixes, fixes, self._breaks, forget_before_ms)
         before = records_of(self._kept, rows)
         after = before.copy()
         is_kept = np.zeros(len(rows), np.bool_)
         is_kept[thin(after, rows, self._min_step_m, NEVER_MS)] = True
         self._kept = updated(self._kept, after, forget_before_ms)
+        marked = _Rows(rows, is_kept, follows_halt)
         size = 2 * len(self._attempts) + len(rows) // 16 + 64
         while True:
             room = _Room(np.empty(size, ATTEMPT), np.empty(size, PASS), self._stands)
-            attempts, passes = _follow(self._courses, before.copy(), rows, is_kept, self._attempts, room)
+            attempts, passes = _follow(self._courses, before.copy(), marked, self._attempts, room)
             if attempts != _FULL:
                 break
             size *= 4
         self._attempts = room.attempts[:attempts].compress(room.attempts["heard_ms"][:attempts] >= forget_before_ms)
-        return room.passes[:passes].copy()
+        found = room.passes[:passes]
+        if passes:
+            note_overtaking(found, self._attempts)
+        return found.compress(~has_parked(found, found["time_ms"]))
 
     def under_way(self, heard_since_ms: int) -> Records:
-        """The latest attempt of each object on each corridor, if the object has left the corridor's start."""
+        """The latest attempt of each object on each corridor, if the object has left its start and has not parked."""
         attempts = self._attempts
         wanted = (attempts["heard_ms"] >= heard_since_ms) & (attempts["vertex"] + attempts["part"] > 0)
+        wanted &= ~has_parked(attempts, attempts["heard_ms"])
         objects, corridors = attempts["object"], attempts["corridor"]
         wanted[1:] &= (objects[1:] != objects[:-1]) | (corridors[1:] != corridors[:-1])
         return attempts.compress(wanted)
@@ -129,11 +146,10 @@ def _closest_approach(p: Record, q: Record, end: Record) -> tuple[int, float]:
 
 
 @leaf
-def _follow(
-    courses: Courses, lasts: Records, rows: Records, is_kept: Flags, old: Records, room: _Room
-) -> tuple[int, int]:
+def _follow(courses: Courses, lasts: Records, marked: _Rows, old: Records, room: _Room) -> tuple[int, int]:
     """Fills `room`, and returns how many attempts and passes it has; or `_FULL`. It spoils `lasts`."""
     attempts = room.attempts
+    rows, is_kept, follows_halt = marked
     known = stop = passes = row = 0
     for owner in range(len(lasts) + 1):
         first = stop
@@ -147,6 +163,9 @@ def _follow(
             known += 1
         while row < len(rows) and rows[row]["object"] == lasts[owner]["object"]:
             last, fix = lasts[owner], rows[row]
+            if follows_halt[row]:
+                for at in range(first, stop):
+                    attempts[at]["halted_ms"] = last["time_ms"]
             if fix["trip"] != last["trip"]:
                 stop = first
             elif is_kept[row]:
@@ -202,6 +221,7 @@ def _begin_attempts(courses: Courses, p: Record, q: Record, attempts: Records, f
             attempt["object"], attempt["corridor"] = q["object"], corridor
             attempt["vertex"], attempt["part"] = _JUST_BEGUN, low
             attempt["start_ms"], attempt["short_m"] = _closest_approach(p, q, start)
+            attempt["halted_ms"], attempt["overtaken_ms"] = NEVER_MS, FOREVER_MS
     return stop
 
 
@@ -266,3 +286,4 @@ def _write_pass(found: Record, attempt: Record, p: Record, q: Record, end: Recor
     found["start_ms"], found["end_ms"] = attempt["start_ms"], max(end_ms, attempt["start_ms"])
     found["duration_ms"] = max(round((end_ms - attempt["start_ms"]) * length_m / timed_m), 1)
     found["time_ms"] = q["time_ms"]
+    found["halted_ms"], found["overtaken_ms"] = attempt["halted_ms"], attempt["overtaken_ms"]

@@ -1,17 +1,21 @@
 """The corridors that trips have followed in a live feed: their latest passes, tallies, and what they have learned.
 
 A corridor is watched from its first pass until it has had none for 30 days. Each slot is summed up as it ends, and at
-local midnight the day joins the last seven of its kind. Time in which no slide came counts as time with no trips.
+local midnight the day joins the last seven of its kind. A silence is learned as time with no trips, for a feed may be
+empty every night. Trips that have halted are not learned from.
 """
 
+from bisect import bisect_right
 from collections.abc import Mapping
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from stream_miner.arrays import Floats, Ints, Records, plain
+from stream_miner.miners.corridors.halts import has_halted
 from stream_miner.miners.corridors.passes import PASS
 from stream_miner.miners.corridors.properties import DAY_KINDS
+from stream_miner.miners.corridors.silences import SILENT_AFTER_MS, silence_edges_ms
 from stream_miner.miners.corridors.slots import QUARTER_MS, SLOT_MS, SLOTS_A_DAY, slot_at
 from stream_miner.miners.corridors.tallies import LATEST_TRIPS, TALLY, VERDICT, Periods, Ratios, judge, judge_under_way
 from stream_miner.miners.corridors.usual import USUAL, summaries, unwatched, usual_durations_ms, usual_of
@@ -23,7 +27,7 @@ FORGET_AFTER_MS = 30 * DAY_MS
 
 _WATCHED = np.dtype([("corridor", "i8"), ("first_ms", "i8"), ("last_ms", "i8"), ("last_seen_ms", "i8")])
 """When its first and its last pass were counted, and when the last one finished."""
-_RECENT = np.dtype([("corridor", "i8"), ("time_ms", "i8"), ("duration_ms", "i8"), ("change", "f8")])
+_RECENT = np.dtype([(name, "i8") for name in ("corridor", "time_ms", "duration_ms", "halted_ms")] + [("change", "f8")])
 _AT_ONCE = 256
 """Corridors whose usual figures are worked out together. It bounds the memory that this takes."""
 
@@ -48,6 +52,7 @@ class Watch:
         self._recent = carry.get("recent", np.empty(0, _RECENT))
         """The passes of the window and of the slot that is under way."""
         self._now_ms = int(carry["now_ms"][0]) if carry else 0
+        self._heard_ms = int(carry["heard_ms"][0]) if carry else 0
         self._usual = np.empty((len(self.corridors), len(DAY_KINDS), 2 * SLOTS_A_DAY), USUAL)
         self._keep(self.corridors >= 0)
         self._learn()
@@ -65,10 +70,13 @@ class Watch:
         return self._rows["watched"]["last_seen_ms"]
 
     def carry(self) -> dict[str, Records]:
-        return {**self._rows, "recent": self._recent, "now_ms": np.array([self._now_ms])}
+        times = {"now_ms": np.array([self._now_ms]), "heard_ms": np.array([self._heard_ms])}
+        return {**self._rows, "recent": self._recent, **times}
 
-    def advance(self, passes: Records, under_way: Records, window: Window) -> None:
-        """Go on to the window's end. A pass that came late counts from the start of this slide."""
+    def advance(self, passes: Records, under_way: Records, fix_times_ms: Ints, window: Window) -> None:
+        """Go on to the window's end. A pass or a fix that came late counts from the start of this slide."""
+        edges_ms = silence_edges_ms(np.maximum(fix_times_ms, self._now_ms), self._heard_ms).tolist()
+        self._heard_ms = edges_ms[-1] - SILENT_AFTER_MS
         passes["time_ms"] = np.maximum(passes["time_ms"], self._now_ms)
         passes = passes.take(np.lexsort([passes[name] for name in ("duration_ms", "start_ms", "time_ms")]))
         times_ms = plain(passes["time_ms"])
@@ -78,9 +86,10 @@ class Watch:
                 if taken == len(passes):
                     break
                 self._now_ms = int(times_ms[taken])
-            end_ms = min(slide_end_ms(self._now_ms, QUARTER_MS), window.end_ms)
+            edge = bisect_right(edges_ms, self._now_ms)
+            end_ms = min(slide_end_ms(self._now_ms, QUARTER_MS), window.end_ms, *edges_ms[edge : edge + 1])
             stop = int(np.searchsorted(times_ms, end_ms))
-            self._go_through(passes[taken:stop], end_ms)
+            self._go_through(passes[taken:stop], end_ms, is_silent=edge % 2 == 1)
             taken = stop
         self._now_ms = window.end_ms
         self._recent = self._recent.compress(
@@ -123,13 +132,14 @@ class Watch:
         slot = slot_at(time_ms, self._zone)
         return self._usual[:, slot.kind, 2 * slot.number + time_ms // QUARTER_MS % 2].copy()
 
-    def _go_through(self, passes: Records, end_ms: int) -> None:
+    def _go_through(self, passes: Records, end_ms: int, *, is_silent: bool) -> None:
         """From now to a time in the same quarter of an hour."""
         if self._now_ms % SLOT_MS == 0:
             self._turn_day()
         passes = passes.take(np.argsort(passes["corridor"], kind="stable")) if len(passes) else np.empty(0, PASS)
         owners = self._note(passes) if len(passes) else np.empty(0, np.int64)
-        periods = Periods(np.array([self._now_ms]), np.array([end_ms]), self._usual_at(self._now_ms).reshape(-1, 1))
+        usual = self._usual_at(self._now_ms).reshape(-1, 1)
+        periods = Periods(np.array([self._now_ms]), np.array([end_ms]), np.array([is_silent]), usual)
         judge(self.tallies, passes, owners, periods, self._ratios, np.empty(len(passes), VERDICT))
         self._now_ms = end_ms
         if end_ms % SLOT_MS == 0:
@@ -157,7 +167,7 @@ class Watch:
         latest_ms[rows] = np.where(old_places < 0, new_ms, latest_ms[rows[:, None], np.maximum(old_places, 0)])
 
         recent = np.empty(len(passes), _RECENT)
-        for name in ("corridor", "time_ms", "duration_ms"):
+        for name in ("corridor", "time_ms", "duration_ms", "halted_ms"):
             recent[name] = passes[name]
         recent["change"] = np.abs(np.log(durations_ms / before_ms))
         self._recent = np.concatenate((self._recent, recent), dtype=_RECENT)
@@ -179,7 +189,7 @@ class Watch:
 
     def _sum_up_slot(self) -> None:
         start_ms = self._now_ms - SLOT_MS
-        own = self._recent[self._recent["time_ms"] >= start_ms]
+        own = self._recent[(self._recent["time_ms"] >= start_ms) & ~has_halted(self._recent)]
         found = summaries(self._rows_of(own), own["duration_ms"], own["change"], len(self.corridors))
         is_whole = self._rows["watched"]["first_ms"] <= start_ms
         self._rows["today"][is_whole, slot_at(start_ms, self._zone).number] = found[is_whole]

@@ -3,6 +3,7 @@
 Here there is hindsight, so what is usual comes from all the log's days, and the first day is judged like the others.
 One day cannot tell an incident from a habit. So a slot that the log has on just one day of a kind takes its usual
 travel time from the days of every kind, and failing that from all the corridor's trips.
+Trips that have halted are no part of what is usual, or of the profile.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,10 +12,12 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from stream_miner.arrays import Floats, Ints, Records, plain
+from stream_miner.miners.corridors.halts import Breaks, has_halted
 from stream_miner.miners.corridors.network import Corridor, Figures, network_of
 from stream_miner.miners.corridors.passes import PASS, PassFinder
 from stream_miner.miners.corridors.properties import DAY_KINDS, STATES, ProfileHour, SlowPeriod
 from stream_miner.miners.corridors.settings import CorridorSettings
+from stream_miner.miners.corridors.silences import silence_edges_ms
 from stream_miner.miners.corridors.slots import QUARTER_MS, SLOT_MS, SLOTS_A_DAY, slot_at
 from stream_miner.miners.corridors.tallies import LATEST_TRIPS, TALLY, VERDICT, Periods, Ratios, judge
 from stream_miner.miners.corridors.usual import (
@@ -58,12 +61,28 @@ class _Calendar:
         """Each period's place in a flattened array of that `shape`."""
         watched_ms = np.bincount(self.summaries, self.ends_ms - self.starts_ms, np.prod(self.shape))
         self.is_whole = (watched_ms == SLOT_MS).reshape(self.shape)
+        self._cut_at(silence_edges_ms(times_ms, first_ms))
+
+    def timeline(self, usual: Records) -> Periods:
+        """The periods as the tallies take them, given what is `usual` in each."""
+        return self._pieces._replace(usual=usual[self._piece_periods].reshape(1, -1))
+
+    def _cut_at(self, edges_ms: Ints) -> None:
+        """Cut the periods into pieces where a silence starts or ends."""
+        starts_ms = np.union1d(self.starts_ms, edges_ms)
+        periods = np.searchsorted(self.starts_ms, starts_ms, "right") - 1
+        is_logged = (periods >= 0) & (starts_ms < self.ends_ms[periods])
+        starts_ms, self._piece_periods = starts_ms[is_logged], periods[is_logged]
+        ends_ms = np.minimum(np.append(starts_ms[1:], self.ends_ms[-1]), self.ends_ms[self._piece_periods])
+        is_silent = np.searchsorted(edges_ms, starts_ms, "right") % 2 == 1
+        self._pieces = Periods(starts_ms, ends_ms, is_silent, np.empty(0))
 
 
 class WholeLogMiner:
     def __init__(self, settings: CorridorSettings, setup: Setup) -> None:
         self._network = network_of(settings, setup.resources)
-        self._finder = PassFinder(self._network.courses, settings.min_step_m, {})
+        breaks = Breaks(setup.gap_ms, setup.max_speed_mps)
+        self._finder = PassFinder(self._network.courses, settings.min_step_m, breaks, {})
         self._ratios = Ratios(settings.slow_ratio, settings.busy_ratio, settings.quiet_ratio)
         self._zone = setup.resources.zone
         self._fixes = NO_FIXES
@@ -73,7 +92,7 @@ class WholeLogMiner:
 
     def slide(self, entered: Fixes, window: Window) -> None:
         self._fixes, self._window = entered, window
-        passes = self._finder.take(entered.rows, window.start_ms)
+        passes = self._finder.take(entered, window.start_ms)
         passes = passes.take(np.lexsort([passes[name] for name in ("duration_ms", "start_ms", "time_ms", "corridor")]))
         numbers, firsts = np.unique(passes["corridor"], return_index=True)
         keys = [self._network.corridors[number].key for number in numbers.tolist()]
@@ -106,10 +125,10 @@ class WholeLogMiner:
         passes = self._passes[corridor.key]
         durations_ms = passes["duration_ms"]
         periods = np.searchsorted(calendar.ends_ms, passes["time_ms"], "right")
-        usual = _usual(durations_ms, periods, calendar)
+        unhalted = ~has_halted(passes)
+        usual = _usual(durations_ms[unhalted], periods[unhalted], calendar)
         tallies, verdicts = np.zeros(1, TALLY), np.empty(len(passes), VERDICT)
-        timeline = Periods(calendar.starts_ms, calendar.ends_ms, usual.reshape(1, -1))
-        judge(tallies, passes, np.zeros(len(passes), np.int64), timeline, self._ratios, verdicts)
+        judge(tallies, passes, np.zeros(len(passes), np.int64), calendar.timeline(usual), self._ratios, verdicts)
         usual_ms = usual["duration_ms"][periods]
         figures = Figures(
             state=STATES[tallies[0]["state"]],
@@ -120,7 +139,8 @@ class WholeLogMiner:
             last_seen_ms=int(passes["end_ms"].max()),
         )
         properties = corridor.properties(figures)
-        profile = _profile(durations_ms, 24 * calendar.kinds[periods] + calendar.slots[periods] // 2)
+        hours = 24 * calendar.kinds[periods] + calendar.slots[periods] // 2
+        profile = _profile(durations_ms[unhalted], hours[unhalted])
         spans = _slow_spans(verdicts)
         properties["slow_s"] = sum(_seconds(passes[span])[1] - _seconds(passes[span])[0] for span in spans)
         properties["slowest_hour"] = _slowest_hour(profile)

@@ -82,14 +82,14 @@ function period(...times) {
   return `${timeBeside(firstMs, lastMs)} to ${timeBeside(lastMs, firstMs)}`;
 }
 
-/** Those that have a `start` and an `end`, each with its day. */
-function periods(list) {
-  const texts = list.map(({ start, end }) => {
-    const [startMs, endMs] = [start, end].map((time) => 60_000 * Math.floor(Date.parse(time) / 60_000));
-    return `${timeBeside(startMs, 0)} to ${timeBeside(endMs, startMs)}`;
-  });
-  return texts.length ? few(texts) : null;
+/** A period that has a `start` and an `end`, with its day. */
+function datedPeriod({ start, end }) {
+  const [startMs, endMs] = [start, end].map((time) => 60_000 * Math.floor(Date.parse(time) / 60_000));
+  return `${timeBeside(startMs, 0)} to ${timeBeside(endMs, startMs)}`;
 }
+
+const slowPeriod = (one) =>
+  `${datedPeriod(one)}: ${duration(one.duration_s)}, usually ${duration(one.usual_duration_s)}`;
 
 /** What a template may ask for. One that has nothing to say gives null. */
 const FORMATS = {
@@ -100,7 +100,8 @@ const FORMATS = {
   duration,
   few,
   period,
-  periods,
+  dated_period: datedPeriod,
+  slow_periods: (list) => list.map(slowPeriod).join("; ") || null,
   noun: kindName,
   speed: (kmh) => `${Math.round(kmh)} km/h`,
   chain: (names) => names.join(" → "),
