@@ -118,6 +118,8 @@ def _together(probe: Probe, settings: MinerSettings) -> str:
     keys = list(changes)
     needed = next((keys[:count] for count in range(2, len(keys) + 1) if probe.mine(loosened(keys[:count]))), None)
     if needed is None:
+        if advice.hopeless and (cause := advice.hopeless(probe.excerpt.points, probe.config.resources)):
+            return cause
         there = f"{spelling.counted(probe.objects, 'object')} and {spelling.counted(probe.trips, 'trip')}"
         return f"much looser settings find none either, in {there}"
     for key in needed[:-1]:

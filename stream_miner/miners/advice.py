@@ -1,10 +1,14 @@
 """What a family says about a miner that has found nothing. `advice/misses.py` tries it out on the log."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stream_miner.config import notation
+
+if TYPE_CHECKING:
+    from stream_miner.config.resources import Resources
+    from stream_miner.model.points import Points
 
 
 class Limit(NamedTuple):
@@ -32,6 +36,8 @@ class Advice:
     limits: Sequence[Limit] = ()
     loosers: Sequence[Looser] = ()
     """Each is tried alone, the limits first, so the likeliest cause should lead."""
+    hopeless: Callable[[Points, Resources], str | None] | None = None
+    """Asked why, if much looser settings find nothing in these points either."""
     floor: int = 0
     """In a live window, a `min_support` that is a share comes to at least this many trips."""
     lifetime: tuple[str, int] | None = None
