@@ -212,6 +212,13 @@ def test_in_the_harbour_a_pair_waits_for_a_trio_that_waits_for_a_fourth():
     assert ["367000930", "368009360"] not in appeared
 
 
+def test_max_patterns_keeps_the_largest_episodes_of_a_whole_log():
+    herds = {"abc": 0, "de": 5000, "fg": 10_000, "hijk": 15_000}
+    rows = [fix(name, 20 * n, 200 * n, north) for herd, north in herds.items() for name in herd for n in range(30)]
+    events = mine_points(points_of(rows), config_of(max_patterns=1)).events
+    assert (story(events), events[-1]["properties"]["truncated"]) == ([("appeared", "hijk", "08:00")], True)
+
+
 def test_only_a_convoy_has_a_gap():
     with pytest.raises(InputError, match="`max_gap` applies only to a convoy"):
         config_of(kind="swarm", max_gap="1min")

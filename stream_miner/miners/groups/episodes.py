@@ -79,11 +79,16 @@ def _covers(larger: Episode, episode: Episode, gap: int) -> bool:
     return larger.started <= episode.started + gap and larger.last >= episode.last - gap
 
 
-def whole_episodes(parties: Iterable[Party], gap: int) -> list[tuple[int, Episode, Run]]:
-    """Those of a whole log, in which nothing is open, each with its set's key."""
+def whole_episodes(parties: Iterable[Party], gap: int, enough: int) -> list[tuple[int, Episode, Run]]:
+    """Those of a whole log, in which nothing is open, each with its set's key.
+
+    Once there are more than `enough`, the smaller sets are left out.
+    """
     reported = _ByMember()
-    found = []
+    found: list[tuple[int, Episode, Run]] = []
     for party in parties:
+        if len(found) > enough and len(party.members) < len(found[-1][1].members):
+            break
         larger = list(reported.larger_than(party.members))
         for run in party.runs:
             episode = Episode(party.members, run.first, run.last, "reported")
@@ -103,8 +108,8 @@ class Episodes:
 
     def memory(self) -> list[Any]:
         return [
-            [key, sorted(one.members), one.started, one.last, one.status, one.reason]
-            for key, one in sorted(self._episodes.items())
+            (key, tuple(one.members), one.started, one.last, one.status, one.reason)
+            for key, one in self._episodes.items()
         ]
 
     def recall(self, memory: list[Any]) -> None:
@@ -113,6 +118,10 @@ class Episodes:
     def followed(self) -> dict[int, Members]:
         """The sets whose runs `update` needs, even if they are no longer groups."""
         return {key: one.members for key, one in self._episodes.items() if one.status not in _SETTLED}
+
+    def settled(self) -> dict[int, int]:
+        """The last bin of each episode that `update` needs no runs for, unless it has grown."""
+        return {key: one.last for key, one in self._episodes.items() if one.status in _SETTLED}
 
     def settle_all(self) -> None:
         for episode in self._episodes.values():
@@ -179,10 +188,15 @@ class Episodes:
         gap = self._rules.gap
         told, held = others
         run = self._run_of(episode, party)
-        larger = list(told.larger_than(episode.members))
-        if not run or any(_covers(other, episode, gap) for other in larger):
+        if not run:
             return "covered"
-        still_open = (one for one in larger if one.status == "reported" and self._is_open(one.members, one.last, now))
+        reported = []
+        for other in told.larger_than(episode.members):
+            if _covers(other, episode, gap):
+                return "covered"
+            if other.status == "reported":
+                reported.append(other)
+        still_open = (one for one in reported if self._is_open(one.members, one.last, now))
         for other in chain(still_open, held.larger_than(episode.members)):
             if other.started - gap <= episode.started <= other.last + gap + 1:
                 return "held"

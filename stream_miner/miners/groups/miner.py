@@ -36,7 +36,7 @@ from stream_miner.track.legs import LastFixes
 _RETRY_EVERY_MS = 600_000
 """After a search that ran out of steps. One in every slide could hold up the whole stream."""
 
-_FEWEST_CANDIDATES = 10_000
+_FEWEST_CANDIDATES = 50_000
 """Episodes are looked for among at least this many of the largest groups, since many groups are covered by others."""
 
 
@@ -137,9 +137,9 @@ class GroupMiner:
                 changes = self._reported.update(state, best, min_members, first_active)
             elif self._setup.live:
                 now = Moment(self._window.end_ms, self._heard_ms(), first_active, first_new, self._unmined > 1)
-                changes = self._convoys.update(state, best, now)
+                changes = self._convoys.update(state, self._with_news(best), now)
             else:
-                changes = self._convoys.whole(state, best)
+                changes = self._convoys.whole(state, best, self.settings.max_patterns)
             changes.summary = {"truncated": True} if len(rows) > self._most else {}
         if self._convoys and any(ending.reason == "below_threshold" for ending in changes.ended.values()):
             changes.summary |= self._window_advice()
@@ -148,6 +148,14 @@ class GroupMiner:
         if self.settings.features:
             changes.summary["missing_features"] = self._lacking
         return changes
+
+    def _with_news(self, rows: Ints) -> Ints:
+        """Without the groups whose episodes are settled and have not grown. With features, a run can outlast a core."""
+        if self.settings.features or not self._convoys:
+            return rows
+        settled = self._convoys.settled()
+        keys, last_bins = self._shortlist.closed.sets["key"][rows].tolist(), self._shortlist.last_bins[rows].tolist()
+        return rows[np.flatnonzero([settled.get(key) != last for key, last in zip(keys, last_bins, strict=True)])]
 
     def _window_advice(self) -> Json:
         """An episode's core must stay in the window until a slide has shown whether it goes on."""

@@ -47,16 +47,19 @@ class ReportedConvoys:
             self._told[key] = _Told(run.last, frozenset(keys[run.tiles].tolist()))
         self._list_all = True
 
+    def settled(self) -> dict[int, int]:
+        return self._episodes.settled()
+
     def end_all(self, reason: str) -> Changes:
         self._episodes.settle_all()
         ended = self._told
         self._told = {}
         return Changes(ended={number_key(key): Ending(reason) for key in ended})
 
-    def whole(self, state: State, rows: Ints) -> Changes:
+    def whole(self, state: State, rows: Ints, max_patterns: int) -> Changes:
         """Every episode of a log. The last of each set has the id that it has when live."""
         parties = find_parties(state, rows, {}, self._rules.gap, self._cores)
-        found = whole_episodes(parties, self._rules.gap)
+        found = whole_episodes(parties, self._rules.gap, max_patterns)
         lasts = {key: run.last for key, _, run in found}
         names = [
             number_key(key) if run.last == lasts[key] else pattern_key(f"{key} {run.first}".encode())

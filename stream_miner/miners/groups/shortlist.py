@@ -33,7 +33,8 @@ class Shortlist:
     def __init__(self, min_tiles: int, max_patterns: int, judge: Callable[[Ints, Records], Ints], cure: str) -> None:
         """`judge` takes sets' sizes and tiles, and gives each one's last bin as `cores` does."""
         self.closed = ClosedSets()
-        self._last_bins = np.empty(0, np.int64)
+        self.last_bins = np.empty(0, np.int64)
+        """For each closed set, the last bin of its latest core."""
         self._is_exhausted = False
         """Whether a search ran out of steps. No other is tried until `allow_retry`."""
         self._min_tiles = min_tiles
@@ -47,7 +48,7 @@ class Shortlist:
         if self.closed.floor:
             limits = self._limits(relation, max(floor, self.closed.floor), self._most)
             same = self.closed.update(relation, keys, changed, limits)
-            self._judge_new(np.empty(0, np.int64) if same is None else self._last_bins[same])
+            self._judge_new(np.empty(0, np.int64) if same is None else self.last_bins[same])
 
     def allow_retry(self) -> None:
         self._is_exhausted = False
@@ -72,7 +73,7 @@ class Shortlist:
             if self._is_exhausted:
                 self._give_up("too many closed sets to look through")
             sets = self.closed.sets
-            rows = np.flatnonzero((sets["members"] >= min_members) & (self._last_bins >= first_bin))
+            rows = np.flatnonzero((sets["members"] >= min_members) & (self.last_bins >= first_bin))
             enough = 0 < self.closed.floor <= min_members or len(rows) > self._max_patterns
             if enough and len(sets) <= self._most:
                 break
@@ -85,13 +86,13 @@ class Shortlist:
         spare = 3 * self._max_patterns // 2 + 10
         if len(rows) > 2 * spare and (higher := int(sets["members"][rows[spare]])) > self.closed.floor:
             kept = self.closed.raise_floor(higher)
-            self._last_bins = self._last_bins[kept]
+            self.last_bins = self.last_bins[kept]
             rows = (np.cumsum(kept) - 1)[rows[kept[rows]]]
         return rows
 
     def clear(self) -> None:
         self.closed.clear()
-        self._last_bins = np.empty(0, np.int64)
+        self.last_bins = np.empty(0, np.int64)
 
     def _limits(self, relation: Relation, floor: int, most: int) -> Limits:
         return Limits(floor, self._min_tiles, most, MOST_STEPS + MORE_STEPS_A_MEMBERSHIP * len(relation.by_tile.items))
@@ -103,4 +104,4 @@ class Shortlist:
     def _judge_new(self, known: Ints) -> None:
         new = self.closed.sets[len(known) :]
         last_bins = self._judge(np.ascontiguousarray(new["tiles"]), self.closed.tiles_of(new))
-        self._last_bins = np.concatenate([known, last_bins])
+        self.last_bins = np.concatenate([known, last_bins])
