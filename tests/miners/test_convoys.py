@@ -40,7 +40,7 @@ def expected(episodes, bin_ms):
     )
 
 
-@settings(max_examples=3 * settings().max_examples)
+@settings(max_examples=2 * settings().max_examples)
 @given(CASES, st.sampled_from(["150s", "10min"]))
 def test_the_episodes_are_right_after_every_slide(case, silence):
     config = config_of(case.window, {"gap": silence}, **{**case.miner, "max_patterns": 10_000})

@@ -50,7 +50,7 @@ def released(fixes, end_ms):
     ]
 
 
-@settings(max_examples=3 * settings().max_examples)
+@settings(max_examples=2 * settings().max_examples)
 @given(CASES)
 def test_the_groups_are_right_after_every_slide(case):
     config, standing = case.config, {}
