@@ -99,16 +99,13 @@ def sharing(stand):
 def latency(stand):
     """The feed runs at `PACE` times real time, which is harder, so that 100 slides take 200 s."""
     simulation = city(10_000, 5, 62 + SLIDES // 6 + 1, trip_ids=False)
-    minutes = list(simulation.batches(120_000))
-    timed = Points.join(minutes[61:])
+    batches = simulation.batches(120_000)
     with stand.service(simulation, tables(("convoy", "sequence"), slide="10s")) as kafka:
         worker = kafka.start("worker")
-        # One long wait for the worker would be a silence of the feed, after which the clock waits for a backlog.
-        publish(kafka, minutes[:1])
-        for last in range(4, 61, 4):
-            publish(kafka, minutes[last - 3 : last + 1])
-            until(kafka, [worker], simulation.scenario.start_ms + last * MINUTE_MS + 20_000)
-        delays_s = asyncio.run(_delays_s(kafka, timed))
+        for _ in range(61):
+            publish(kafka, [next(batches)])
+        until(kafka, [worker], simulation.scenario.start_ms + 60 * MINUTE_MS + 20_000)
+        delays_s = asyncio.run(_delays_s(kafka, Points.join(list(batches))))
     figures = np.percentile(delays_s, [50, 90, 99, 100])
     print_table(
         f"From closable to readable, {len(delays_s)} slides",
