@@ -1,5 +1,6 @@
 """Events: what subscribers are told about patterns."""
 
+from datetime import datetime
 from typing import Any, Final
 
 EVENT_VERSION: Final = 1
@@ -16,3 +17,12 @@ def apply_event(standing: dict[str, Event], event: Event) -> None:
         standing.pop(event["id"], None)
     elif event["properties"]["event"] != "slide":
         standing[event["id"]] = event
+
+
+def parse_time_ms(time: str) -> int:
+    """Of a time in an event.
+
+    >>> parse_time_ms("2013-07-01T08:00:15.250Z")
+    1372665615250
+    """
+    return round(1000 * datetime.fromisoformat(time).timestamp())

@@ -7,7 +7,6 @@ lacks have been forgotten, it starts again from what stands now, as a new reader
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import datetime
 from itertools import islice
 from typing import Literal
 
@@ -16,7 +15,7 @@ import orjson
 
 from stream_miner.miners.look import Look
 from stream_miner.miners.registry import families
-from stream_miner.model.events import Event
+from stream_miner.model.events import Event, parse_time_ms
 from stream_miner.model.patterns import Json
 from stream_miner.model.points import NEVER_MS, Points
 from stream_miner.model.window import Window
@@ -44,7 +43,7 @@ class Cursor:
 
 
 def window_end_ms(event: Event) -> int:
-    return round(1000 * datetime.fromisoformat(event["properties"]["window_end"]).timestamp())
+    return parse_time_ms(event["properties"]["window_end"])
 
 
 class Board:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from stream_miner.config import notation
@@ -12,7 +11,7 @@ from stream_miner.miners.encounters.properties import EncounterProperties
 from stream_miner.miners.encounters.settings import EncounterSettings
 from stream_miner.miners.family import Family, Setup
 from stream_miner.miners.look import Look
-from stream_miner.model.events import Event
+from stream_miner.model.events import Event, parse_time_ms
 from stream_miner.model.patterns import Json, Supporter
 
 if TYPE_CHECKING:
@@ -57,9 +56,7 @@ class Encounters(Family[EncounterSettings]):
         return EncounterMiner(settings, setup)
 
     def supporters(self, miner: Any, key: str, pattern: Json) -> Sequence[Supporter]:
-        start_ms, end_ms = (
-            round(1000 * datetime.fromisoformat(pattern[name]).timestamp()) for name in ("started", "last_seen")
-        )
+        start_ms, end_ms = parse_time_ms(pattern["started"]), parse_time_ms(pattern["last_seen"])
         return [Supporter(name, name, start_ms, end_ms) for name in pattern["members"]]
 
     def order(self, pattern: Json) -> tuple[float, ...]:

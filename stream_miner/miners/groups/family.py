@@ -1,7 +1,6 @@
 """The registration of groups."""
 
 import re
-from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from stream_miner.config import notation
@@ -12,7 +11,7 @@ from stream_miner.miners.family import Family, Setup
 from stream_miner.miners.groups.properties import GroupProperties
 from stream_miner.miners.groups.settings import GroupSettings
 from stream_miner.miners.look import Look
-from stream_miner.model.events import Event
+from stream_miner.model.events import Event, parse_time_ms
 from stream_miner.model.patterns import Json, Supporter
 
 if TYPE_CHECKING:
@@ -57,9 +56,7 @@ class Groups(Family[GroupSettings]):
         """A convoy's members take part from its start to the end of its last bin. Other groups have no one period."""
         period: list[int] = []
         if "started" in pattern:
-            period = [
-                round(1000 * datetime.fromisoformat(pattern[name]).timestamp()) for name in ("started", "last_seen")
-            ]
+            period = [parse_time_ms(pattern["started"]), parse_time_ms(pattern["last_seen"])]
             period[1] += miner.settings.time.size_ms
         is_object = miner.settings.member == "object"
         return [Supporter(name, name if is_object else name.rpartition("@")[0], *period) for name in pattern["members"]]
